@@ -1,0 +1,1 @@
+"""Emitters: the IR as rule text, Python and SQL."""
