@@ -164,7 +164,7 @@ class Block(Node, frozen=True):
 
 
 class Member(Node, frozen=True):
-    """A tree of an ensemble. Value `i` of the leaf that a row reaches goes to score `output + i`."""
+    """A tree of an ensemble. Value `i` of the leaf reached adds to score `output + i`."""
 
     block: Block
     output: int = 0
