@@ -1,0 +1,1 @@
+"""The learners as scikit-learn estimators. This is the one package that always imports it."""

@@ -1,0 +1,138 @@
+"""What makes a learner a scikit-learn estimator.
+
+A subclass lists its parameters in `__init__` and names `_settings`, the dataclass that takes
+them, and `_learner`, the function that fits.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+
+from rulecraft.errors import DataError, RulecraftError
+from rulecraft.learn.dataset import Dataset, Fitted, make_dataset
+from rulecraft.learn.trace import Trace
+from rulecraft.trees import Floats, TreeModel
+
+if TYPE_CHECKING:
+    from rulecraft.runtime.evaluator import Evaluator, Predictions
+
+
+class NotFittedError(exceptions.NotFittedError, RulecraftError):  # type: ignore[misc]
+    """An estimator was used before `fit`."""
+
+
+class TreeEstimator(BaseEstimator):  # type: ignore[misc]
+    """Fits with a learner and predicts with the evaluator that compiled rules also use."""
+
+    _settings: ClassVar[Callable[..., Any]]
+    _learner: ClassVar[Callable[[Dataset, Any], Fitted]]
+    _evaluator: "Evaluator | None" = None
+
+    model_: TreeModel
+    feature_importances_: Floats
+    n_features_in_: int
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a frame, an array or a list of rows.
+
+        Text, categories, booleans, dates and missing values are taken as they are.
+        """
+        kind = type(self)
+        settings = kind._settings(**{name: getattr(self, name) for name in _parameters(kind)})
+        data = make_dataset(X, y, classify=is_classifier(self), sample_weight=sample_weight)
+        if len(getattr(y, "shape", ())) == 2:
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, exceptions.DataConversionWarning, stacklevel=2)
+        self._keep(kind._learner(data, settings), data, _has_column_names(X))
+        return self
+
+    def _keep(self, fitted: Fitted, data: Dataset, named: bool) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)  # An earlier fit may have had details that this one lacks.
+        self._evaluator = None
+        self.model_ = fitted.model
+        self.feature_importances_ = fitted.importances
+        self.n_features_in_ = len(data.inputs)
+        if named:
+            self.feature_names_in_ = np.array([column.name for column in data.inputs], object)
+        if data.labels is not None:
+            self.classes_ = data.labels
+            self.n_classes_ = len(data.labels)
+        if hasattr(self, "trace"):
+            self.trace_ = None if fitted.trace is None else Trace(fitted.trace)
+        for name, value in fitted.details.items():
+            setattr(self, f"{name}_", value)
+
+    def _fitted_model(self) -> TreeModel:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _run(self, X: Any) -> "Predictions":
+        if self._evaluator is None:
+            # Imported here so that fitting alone does not load the scoring kernels.
+            from rulecraft.runtime.evaluator import Evaluator
+
+            self._evaluator = Evaluator.from_trees(self._fitted_model())
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            raise DataError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. An array is taken by position."
+            )
+        return self._evaluator.run(X, getattr(self, "n_jobs", -1))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_evaluator"}
+
+
+class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
+    """The base of the classifiers. `score` is accuracy."""
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label of each row, in the dtype of the training labels."""
+        indices = self._run(X).class_indices()
+        return self.classes_.take(indices)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probabilities, in the order of `classes_`."""
+        return self._run(X).probabilities()
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class TreeRegressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
+    """The base of the regressors. `score` is R²."""
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted number for each row."""
+        return self._run(X).values()
+
+
+@cache
+def _parameters(kind: type[TreeEstimator]) -> list[str]:
+    # `get_params` inspects the signature on every call, which shows when fitting small tables.
+    return list(kind._get_param_names())
+
+
+def _has_column_names(X: Any) -> bool:
+    names = getattr(X, "column_names", None) if hasattr(X, "num_columns") else None
+    if names is None:
+        names = getattr(X, "columns", None)
+    return names is not None and all(isinstance(name, str) for name in names)

@@ -1,0 +1,173 @@
+"""What every learner takes and returns, and the checks that training data must pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecraft.errors import DataError, ParameterError
+from rulecraft.ir import Input, Target
+from rulecraft.learn.settings import ClassWeight
+from rulecraft.learn.targets import as_vector, read_classes, read_numbers
+from rulecraft.learn.trace import NodeTrace
+from rulecraft.tables.frames import learn_columns
+from rulecraft.trees import Floats, TreeModel
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked training data. Its arrays may be views of the user's, so nothing writes to them."""
+
+    inputs: tuple[Input, ...]
+    columns: list[NDArray[Any]]  # Encoded as `rulecraft.trees` describes.
+    target: Target
+    y: NDArray[Any]  # An int32 index into the classes, or a float64.
+    weights: Floats | None = None
+    labels: NDArray[Any] | None = None  # The classes, in the dtype that the user gave them.
+    ordered: frozenset[str] = frozenset()  # The text inputs whose levels are ranks.
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression."""
+        return len(self.target.classes)
+
+    def take(self, rows: NDArray[Any]) -> "Dataset":
+        """These rows (indices or a mask), with the same inputs and classes."""
+        return replace(
+            self,
+            columns=[column[rows] for column in self.columns],
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    def weighted(self, class_weight: ClassWeight = None) -> "Dataset":
+        """With class weights multiplied in, and without the rows that then weigh nothing."""
+        weights = self.weights
+        if class_weight is not None:
+            by_class = class_weights(self, class_weight)[self.y]
+            weights = by_class if weights is None else by_class * weights
+        if weights is None:
+            return self
+        if not weights.any():
+            raise ParameterError("class_weight gives every row a weight of zero.")
+        data = replace(self, weights=weights)
+        return data if weights.all() else data.take(weights > 0)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A learner's result. An estimator shows each of the `details` as a fitted attribute."""
+
+    model: TreeModel
+    importances: Floats  # One per input. They add up to 1, or are all 0 if nothing was split.
+    details: dict[str, Any] = field(default_factory=dict)
+    trace: tuple[NodeTrace, ...] | None = None
+
+
+def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
+    """The weight of each class. A preset such as "balanced" gives all classes the same total."""
+    classes = data.target.classes
+    if not classes:
+        raise ParameterError("class_weight applies to classes, and this target is a number.")
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, Mapping):
+        totals = np.bincount(data.y, data.weights, len(classes))
+        share = totals.sum() / np.count_nonzero(totals)
+        return np.asarray(share / np.where(totals > 0, totals, np.inf), np.float64)
+    # A fold of cross-validation may lack a class, so a spare key alone is no mistake.
+    unknown = [label for label in class_weight if label not in classes]
+    if unknown and any(label not in class_weight for label in classes):
+        raise ParameterError(
+            f"class_weight names {unknown[0]!r}, which is not among the classes "
+            f"{', '.join(map(repr, classes[:20]))}."
+        )
+    return np.array([class_weight.get(label, 1.0) for label in classes], np.float64)
+
+
+def make_dataset(X: Any, y: Any, *, classify: bool, sample_weight: Any = None) -> Dataset:
+    """Encode and check a table and its target. Rows in messages count from 1."""
+    if y is None:
+        raise DataError("Learning requires y to be passed, but the target y is None.")
+    vector = as_vector(y, "The target y")
+    name = getattr(vector, "name", None)
+    name = name if isinstance(name, str) and name else "y"
+    inputs, columns = learn_columns(X)
+    if not columns:
+        raise DataError(
+            f"There is no column to learn from: 0 feature(s) (shape=({len(vector)}, 0)) "
+            "while a minimum of 1 is required."
+        )
+    n_rows = len(columns[0])
+    _check_length(vector, n_rows, "the target")
+    if n_rows == 0:
+        raise DataError("There are no rows to learn from.")
+    _refuse_infinite(inputs, columns)
+    weights = None if sample_weight is None else _read_weights(sample_weight, n_rows)
+    ordered = _ordered_inputs(X, inputs)
+    what = f"The target {name!r}"
+    if not classify:
+        numbers = read_numbers(vector, what)
+        return Dataset(inputs, columns, Target(name), numbers, weights, None, ordered)
+    codes, classes, labels = read_classes(vector, what)
+    return Dataset(inputs, columns, Target(name, classes), codes, weights, labels, ordered)
+
+
+def _check_length(vector: Any, n_rows: int, what: str) -> None:
+    if len(vector) != n_rows:
+        raise DataError(
+            f"The lengths differ: the table has {n_rows:,} rows and {what} has {len(vector):,}."
+        )
+
+
+def _refuse_infinite(inputs: tuple[Input, ...], columns: list[NDArray[Any]]) -> None:
+    table = columns[0].base
+    # Columns that are views of one array are checked in one pass, not a strided pass each.
+    if (
+        isinstance(table, np.ndarray)
+        and table.dtype == columns[0].dtype
+        and table.size == len(columns) * len(columns[0])
+        and all(column.base is table for column in columns)
+        and not np.isinf(table).any()
+    ):
+        return
+    for about, column in zip(inputs, columns, strict=True):
+        if about.type == "number" and (infinite := np.isinf(column)).any():
+            raise DataError(
+                f"Column {about.name!r} is infinite in row {int(np.argmax(infinite)) + 1}. "
+                "Training needs finite numbers; a missing value (NaN) is allowed."
+            )
+
+
+def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    vector = as_vector(sample_weight, "sample_weight")
+    _check_length(vector, n_rows, "sample_weight")
+    weights = read_numbers(vector, "sample_weight")
+    if weights.min() < 0:
+        raise DataError(f"sample_weight is negative in row {int(np.argmax(weights < 0)) + 1}.")
+    if not weights.any():
+        raise DataError("Every sample_weight is zero, so there is nothing to learn from.")
+    return weights
+
+
+def _ordered_inputs(X: Any, inputs: tuple[Input, ...]) -> frozenset[str]:
+    """The ordered categoricals of a pandas or Arrow table, and the enums of a Polars one."""
+    if not any(about.type == "text" for about in inputs):
+        return frozenset()
+    dtypes = getattr(X, "dtypes", None)
+    if dtypes is None:
+        dtypes = getattr(getattr(X, "schema", None), "types", ())
+    return frozenset(
+        about.name
+        for about, dtype in zip(inputs, dtypes, strict=False)
+        if about.type == "text"
+        and (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum")
+    )

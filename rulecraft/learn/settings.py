@@ -1,0 +1,104 @@
+"""Checks for learners' settings. Each raises a ParameterError that names the parameter."""
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from rulecraft.errors import ParameterError
+
+ClassWeight = Mapping[Any, float] | str | None
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+def refuse(name: str, value: object, expected: str) -> NoReturn:
+    raise ParameterError(f"{name} must be {expected}, not {value!r}.")
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_number(value: object) -> bool:
+    """Whether this is a finite number. Booleans are not."""
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+def check_whole(
+    name: str, value: Any, minimum: int, maximum: int | None = None, *, optional: bool = False
+) -> None:
+    """A whole number in a closed range; with `optional`, None too."""
+    if optional and value is None:
+        return
+    # Kernels hold settings in 64 bits.
+    if not is_whole(value) or not minimum <= value <= (2**62 if maximum is None else maximum):
+        span = f"of at least {minimum}" if maximum is None else f"from {minimum} to {maximum}"
+        refuse(name, value, f"{'None or ' * optional}a whole number {span}")
+
+
+def check_number(
+    name: str,
+    value: Any,
+    *,
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    at_most: float = math.inf,
+    below: float = math.inf,
+    optional: bool = False,
+) -> None:
+    """A finite number within the bounds that are given; with `optional`, None too."""
+    if optional and value is None:
+        return
+    if not (is_number(value) and at_least <= value <= at_most and above < value < below):
+        bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
+        span = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if math.isfinite(at))
+        refuse(name, value, f"{'None or ' * optional}a number{f' that is {span}' * bool(span)}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        refuse(name, value, "one of " + ", ".join(map(repr, choices)))
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        refuse(name, value, "True or False")
+
+
+def check_rows(name: str, value: Any, minimum: int) -> None:
+    """A number of rows: a whole number, or a float that is a share of the training rows."""
+    if not (value >= minimum if is_whole(value) else is_number(value) and 0 < value <= 1):
+        refuse(name, value, f"a whole number of at least {minimum}, or a share from 0 to 1")
+
+
+def row_count(value: float, n_rows: int, minimum: int = 1) -> int:
+    """The rows that a setting accepted by `check_rows` stands for."""
+    return (
+        min(int(value), 2**31 - 1) if is_whole(value) else max(minimum, math.ceil(value * n_rows))
+    )
+
+
+def check_class_weight(value: object, presets: Collection[str] = ("balanced",)) -> None:
+    if isinstance(value, Mapping):
+        for label, weight in value.items():
+            check_number(f"class_weight[{label!r}]", weight, at_least=0)
+    elif value is not None and not (isinstance(value, str) and value in presets):
+        named = ", ".join(map(repr, presets))
+        refuse("class_weight", value, f"None, {named} or a mapping from label to weight")
+
+
+def check_random_state(value: Any) -> None:
+    generator = isinstance(value, np.random.RandomState | np.random.Generator)
+    if not (value is None or generator or (is_whole(value) and 0 <= value < 2**63)):
+        refuse("random_state", value, "None, a whole number of at least 0 or a NumPy generator")
+
+
+def seed_of(random_state: RandomState) -> int:
+    """One seed for a whole fit. As in scikit-learn, None draws from NumPy's global generator."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int((random_state or np.random).randint(2**31 - 1))
+    return int(random_state)
