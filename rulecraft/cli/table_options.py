@@ -1,0 +1,112 @@
+"""The options that every command with a table shares."""
+
+import re
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any, get_args
+
+import click
+
+from rulecraft.ir import InputType
+from rulecraft.tables.options import ReadOptions
+
+_TYPES = get_args(InputType)
+
+
+def _types(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    types = {}
+    for pair in given:
+        name, _, kind = pair.rpartition("=")
+        if not name or kind not in _TYPES:
+            raise click.BadParameter(f"{pair!r} is not COL={'|'.join(_TYPES)}.")
+        types[name] = kind
+    return types
+
+
+def _rows(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[range, ...]:
+    spans = []
+    for part in (part for listed in given for part in listed.split(",")):
+        found = re.fullmatch(r"(\d{1,15})(?:-(\d{1,15}))?", part.strip())
+        span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
+        if not span:
+            raise click.BadParameter(f"{part!r} is not a row number or a range such as 10-12.")
+        spans.append(span)
+    return tuple(spans)
+
+
+def _delimiter(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    if given in ("tab", "\\t"):
+        return "\t"
+    if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
+        raise click.BadParameter("Give one ASCII character, or the word tab.")
+    return given
+
+
+_OPTIONS = (
+    click.option(
+        "--encoding", default="utf-8", metavar="NAME", help="Such as cp932. Default: UTF-8."
+    ),
+    click.option(
+        "--delimiter", metavar="CHAR", callback=_delimiter, help="The character between cells."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
+    click.option(
+        "--header-row", type=click.IntRange(1), metavar="N", help="The row of the column names."
+    ),
+    click.option(
+        "--skip-rows",
+        multiple=True,
+        metavar="ROWS",
+        callback=_rows,
+        help="Rows to leave out, such as 2,10-12.",
+    ),
+    click.option(
+        "--odd-rows",
+        type=click.Choice(["skip", "keep"]),
+        help="What to do with totals, repeated header rows and ragged rows.",
+    ),
+    click.option(
+        "--rename-repeats", is_flag=True, help="Read a second column named x as x_2, and so on."
+    ),
+    click.option(
+        "--type",
+        "types",
+        multiple=True,
+        metavar="COL=TYPE",
+        callback=_types,
+        help="Read a column as number, text, boolean or date.",
+    ),
+    click.option(
+        "--missing", multiple=True, metavar="TEXT", help="Text that means missing in any column."
+    ),
+    click.option(
+        "--unit", "units", multiple=True, metavar="TEXT", help="Text to drop beside numbers."
+    ),
+    click.option(
+        "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark of numbers."
+    ),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy", "ymd"]),
+        help="The order in dates such as 01/02/2024.",
+    ),
+    click.option(
+        "--fold-text/--exact-text",
+        default=None,
+        help="Join, or keep apart, all spellings that differ only in case, width or spacing.",
+    ),
+)
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading a table, and pass them on as `reading: ReadOptions`."""
+
+    @wraps(command)
+    def with_reading(*args: Any, **given: Any) -> None:
+        reading = ReadOptions(**{f.name: given.pop(f.name) for f in fields(ReadOptions)})
+        command(*args, reading=reading, **given)
+
+    for option in reversed(_OPTIONS):
+        with_reading = option(with_reading)  # type: ignore[assignment]
+    return with_reading
