@@ -1,0 +1,147 @@
+"""Frames, arrays and lists of rows, seen alike as columns. It imports none of their libraries."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecraft.errors import DataError, did_you_mean
+from rulecraft.tables.arrays import (
+    Coded,
+    Positions,
+    from_arrow,
+    from_numpy,
+    from_objects,
+    from_pandas,
+    from_polars,
+)
+
+_ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array or a list of rows"
+
+
+class Container(NamedTuple):
+    n_rows: int
+    width: int
+    # Each name's position, or None where columns have no names.
+    positions: dict[str, int] | None
+    column: Callable[[int], Positions | Coded]
+
+
+def open_container(X: Any) -> Container:
+    """A view of X that converts a column only when it is asked for."""
+    if isinstance(X, np.ndarray):
+        return _array(X)
+    if hasattr(X, "_get_column_array"):
+        return _pandas(X)
+    if hasattr(X, "to_series") and hasattr(X, "height"):
+        return Container(*X.shape, _positions(X.columns), lambda at: from_polars(X.to_series(at)))
+    if hasattr(X, "column_names") and hasattr(X, "column"):
+        return Container(*X.shape, _positions(X.column_names), lambda at: from_arrow(X.column(at)))
+    if isinstance(X, Mapping):
+        return _mapping(X)
+    if hasattr(X, "nnz"):
+        raise DataError("X is sparse, which is not supported. Convert it with X.toarray().")
+    if hasattr(X, "__array__"):
+        return _array(np.asarray(X))
+    if isinstance(X, Iterable) and not isinstance(X, str | bytes):
+        return _rows(list(X))
+    raise DataError(f"X must be {_ACCEPTED}, not a {type(X).__name__}.")
+
+
+def _positions(names: Sequence[object]) -> dict[str, int] | None:
+    if len(names) and not any(isinstance(name, str) for name in names):
+        return None
+    positions = dict(zip(map(str, names), range(len(names)), strict=True))
+    if len(positions) < len(names):
+        name, times = Counter(map(str, names)).most_common(1)[0]
+        raise DataError(f"The column name {name!r} is repeated: {times} columns have it.")
+    return positions
+
+
+def _pandas(frame: Any) -> Container:
+    names = frame.columns.tolist()
+
+    def column(at: int) -> Positions | Coded:
+        # The public ways to a column build a Series, which costs more than scoring a row.
+        array = frame._get_column_array(at)
+        if hasattr(array, "sp_values"):
+            raise DataError(f"Column {names[at]!r} is sparse. Convert it with .sparse.to_dense().")
+        return from_pandas(array)
+
+    return Container(len(frame), len(names), _positions(names), column)
+
+
+def _array(array: NDArray[Any]) -> Container:
+    if array.dtype.names and array.ndim == 1:
+        names = array.dtype.names
+        return Container(
+            len(array), len(names), _positions(names), lambda at: from_numpy(array[names[at]])
+        )
+    if array.ndim != 2:
+        raise _not_a_table(f"a {array.ndim}-D array")
+    if array.dtype.kind == "c":
+        raise DataError("Complex data not supported: rules compare real numbers.")
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(array), np.array(None), array.data)
+    matrix = np.asarray(array)
+    return Container(len(matrix), matrix.shape[1], None, lambda at: from_numpy(matrix[:, at]))
+
+
+def _not_a_table(found: str) -> DataError:
+    return DataError(
+        f"X must be {_ACCEPTED}, not {found}. "
+        "Reshape your data: a single row is [row], and a single column is X.reshape(-1, 1)."
+    )
+
+
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+
+
+def _mapping(columns: Mapping[Any, Any]) -> Container:
+    """Columns by name, or else a single row."""
+    if not columns or not all(map(_is_sequence, columns.values())):
+        return _records([columns])
+    cells = list(columns.values())
+    if len(set(map(len, cells))) > 1:
+        lengths = ", ".join(f"{name!r} has {len(column)}" for name, column in columns.items())
+        raise DataError(f"The columns differ in length: {lengths}.")
+    positions = _positions(list(columns))
+    return Container(len(cells[0]), len(cells), positions, lambda at: from_objects(list(cells[at])))
+
+
+def _rows(rows: list[Any]) -> Container:
+    if all(isinstance(row, dict | Mapping) for row in rows):
+        return _records(rows)
+    for number, row in enumerate(rows):
+        if not _is_sequence(row):
+            raise _not_a_table(f"a list whose item {number} is a {type(row).__name__}")
+        if len(row) != len(rows[0]):
+            raise DataError(
+                f"Row {number} (counting from 0) has {len(row)} values, "
+                f"but the first has {len(rows[0])}."
+            )
+    if hasattr(rows[0], "keys"):  # Rows of a pandas frame.
+        return _records([dict(row) for row in rows])
+    columns = list(zip(*rows, strict=True))
+    return Container(len(rows), len(columns), None, lambda at: from_objects(columns[at]))
+
+
+def _records(rows: Sequence[Mapping[Any, object]]) -> Container:
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+
+    def column(at: int) -> Positions | Coded:
+        name = names[at]
+        try:
+            return from_objects([row[name] for row in rows])
+        except KeyError:
+            number = next(number for number, row in enumerate(rows) if name not in row)
+            raise DataError(
+                f"Row {number} (counting from 0) has no key {name!r}; a missing value is None."
+                + did_you_mean(str(name), map(str, rows[number]))
+            ) from None
+
+    return Container(len(rows), len(names), _positions(names), column)
