@@ -15,7 +15,11 @@ from rulecraft.errors import (
 )
 
 if TYPE_CHECKING:
-    from rulecraft.api import check, compile, diff, load, parse, report, verify
+    from rulecraft.api import compile, load, parse
+    from rulecraft.audit.check import check
+    from rulecraft.audit.diff import diff
+    from rulecraft.audit.report import report
+    from rulecraft.audit.verify import verify
     from rulecraft.estimators import (
         C45Classifier,
         CARTClassifier,
@@ -64,7 +68,10 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use: the estimators import scikit-learn, which takes over a second.
     if name not in __all__:
         raise AttributeError(f"module 'rulecraft' has no attribute {name!r}")
-    module = "estimators" if name.endswith(("Classifier", "Regressor")) else "api"
+    if name.endswith(("Classifier", "Regressor")):
+        module = "estimators"
+    else:
+        module = f"audit.{name}" if name in ("check", "diff", "report", "verify") else "api"
     globals()[name] = getattr(import_module(f"rulecraft.{module}"), name)
     return globals()[name]
 

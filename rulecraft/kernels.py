@@ -23,10 +23,19 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: F) -> F:
     """Compile a loop that Python calls. It runs without the GIL and is cached on disk."""
+    return _cached(function)
+
+
+def lean_kernel(function: F) -> F:
+    """A `kernel` that cannot allocate, and so has no reference counts to slow threads down."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: bool) -> F:
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # Neither the install folder nor the user's cache is writable.
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        return cast(F, numba.njit(**_OPTIONS, **options)(function))
 
 
 def subkernel(function: F) -> F:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from datetime import date
 from typing import Literal
 
@@ -28,6 +29,12 @@ class Comments(Node, frozen=True):
 
 
 NO_COMMENTS = Comments()
+
+
+def joined_comments(several: Iterable[Comments]) -> Comments:
+    """The comments of statements that become one, all above it."""
+    lines = [text for one in several for text in (*one.above, one.beside) if text is not None]
+    return Comments(tuple(lines)) if lines else NO_COMMENTS
 
 
 class Input(Node, frozen=True):
@@ -109,6 +116,23 @@ class Outcome(Node, frozen=True):
         if self.counts is not None and (total := math.fsum(self.counts)) > 0:
             return tuple([count / total for count in self.counts])
         return tuple([float(label == self.value) for label in classes])
+
+    def with_counts(self, counts: tuple[float, ...] | None, classes: tuple[Label, ...]) -> Outcome:
+        """New evidence, and the same probabilities: they are stated unless the counts give them."""
+        return Outcome.stating(self.value, counts, self.probabilities(classes), classes)
+
+    @staticmethod
+    def stating(
+        label: Label | float | None,
+        counts: tuple[float, ...] | None,
+        probabilities: tuple[float, ...],
+        classes: tuple[Label, ...],
+    ) -> Outcome:
+        """An outcome with exactly these probabilities, which it states only if it has to."""
+        plain = Outcome(label, counts)
+        if plain.probabilities(classes) == probabilities:
+            return plain
+        return Outcome(label, counts, probabilities)
 
     @property
     def support(self) -> float | None:

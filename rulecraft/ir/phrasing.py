@@ -57,8 +57,8 @@ def condition_for(column: Input, values: ValueSet) -> Condition:
 
 def within(values: ValueSet, possible: ValueSet) -> ValueSet:
     """The simplest set that agrees with `values` on all that is `possible`."""
-    inside, outside = values & possible, possible - values
-    if values.texts:
+    if values.texts or possible.texts:
+        inside, outside = values & possible, possible - values
         # Of the two sides at least one is a finite list, and a positive list reads best.
         return inside if not inside.base else (~outside).with_missing(inside.missing)
     # A run that holds no possible value may join its neighbours, which drops cuts.
@@ -73,7 +73,7 @@ def within(values: ValueSet, possible: ValueSet) -> ValueSet:
         elif member != last:
             cuts.append(values.cuts[index - 1])
         last = member
-    return ValueSet(bool(base), tuple(cuts), missing=inside.missing)
+    return ValueSet(bool(base), tuple(cuts), missing=values.missing and possible.missing)
 
 
 def _meets(values: ValueSet, above: float | None, upto: float | None) -> bool:
