@@ -1,0 +1,67 @@
+"""CART from a dataset to a model: grow, cap, prune."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulecraft import progress
+from rulecraft.kernels import thread_count
+from rulecraft.learn.building import importances
+from rulecraft.learn.cart.assembly import assemble
+from rulecraft.learn.cart.grower import SHARED_CELLS, Tree, grow
+from rulecraft.learn.cart.presort import presort
+from rulecraft.learn.cart.problem import Problem
+from rulecraft.learn.cart.pruning import Path, capped
+from rulecraft.learn.cart.settings import CartSettings
+from rulecraft.learn.cart.validation import Trial, choose_alpha, run_trials
+from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.trees import Floats, TreeModel
+
+
+def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
+    """Learn one tree. With `ccp_alpha="cv"`, the details are `ccp_alpha` and `cv_score`."""
+    problem = Problem.of(data, settings)
+    tree, trials = _grow(problem)
+    details: dict[str, Any] = {}
+    if settings.ccp_alpha == "cv":
+        path = Path.of(tree)
+        alpha, score = choose_alpha(problem, path, trials) if trials else (0.0, None)
+        details = {"ccp_alpha": float(problem.unscaled(alpha)), "cv_score": score}
+        tree = tree.keeping(path.splits_at(alpha))
+    elif settings.ccp_alpha:
+        alpha = float(problem.scaled(float(settings.ccp_alpha)))
+        tree = tree.keeping(Path.of(tree).splits_at(alpha))
+    trees = assemble(tree, problem)
+    return Fitted(
+        TreeModel(data.target, data.inputs, trees),
+        importances(trees.feature, tree.nodes["gain"], len(data.inputs)),
+        details,
+        None,
+    )
+
+
+def pruning_path(data: Dataset, settings: CartSettings) -> tuple[Floats, Floats]:
+    """The alphas at which the tree shrinks, from 0 up, and its leaves' total impurity at each."""
+    problem = Problem.of(data, replace(settings, ccp_alpha=0.0))
+    tree = _grow(problem)[0]
+    nodes, path = tree.nodes, Path.of(tree)
+    steps = np.flatnonzero(path.steps)
+    steps = steps[np.argsort(path.alphas[steps], kind="stable")]
+    unpruned = nodes["mass"][nodes["left"] == 0].sum() / nodes[0]["weight"]
+    impurities = np.cumsum(np.append(unpruned, path.gains[steps]))
+    return problem.unscaled(np.append(0.0, path.alphas[steps])), problem.unscaled(impurities)
+
+
+def _grow(problem: Problem) -> tuple[Tree, list[Trial]]:
+    """The unpruned tree and, if alpha is to be chosen, the folds' results."""
+    settings, columns, n_rows = problem.settings, problem.data.columns, len(problem.y)
+    threads = thread_count(settings.n_jobs) if n_rows * len(columns) >= SHARED_CELLS // 8 else 1
+    validating = settings.ccp_alpha == "cv" and n_rows > 1
+    n_passes = min(settings.cv, n_rows) if validating else 1
+    with progress.task("Growing the tree", n_passes * n_rows) as report:
+        words = [presort(columns, problem.is_text, threads)]
+        trials = run_trials(problem, words[0], threads, report) if validating else []
+        # Handing over the only reference lets the grower free the words when it is done.
+        tree = grow(problem, words.pop(), threads, report)
+    return capped(tree, settings.max_rules), trials

@@ -1,0 +1,246 @@
+"""Runs the growth kernel, on any number of threads, to the same tree.
+
+Large nodes are split one at a time, with their columns shared between the threads. Below them,
+each thread grows whole subtrees.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rulecraft.kernels import parallel_map
+from rulecraft.learn.cart.growth import ALL_STEPS, DIVIDE, SETTLE, SWEEP, advance
+from rulecraft.learn.cart.layout import (
+    BEST_FIRST,
+    DEPTH_FIRST,
+    LARGEST_FIRST,
+    NODE,
+    SPLIT,
+    STATE,
+    Levels,
+    Records,
+    Table,
+    Words,
+    Worker,
+    bare_kernel,
+)
+from rulecraft.learn.cart.problem import Problem
+from rulecraft.learn.criteria import ENTROPY
+from rulecraft.progress import Advance
+from rulecraft.trees import Flags, Floats, Indices
+
+# With fewer cells than this, waking another thread costs more than it saves.
+SHARED_CELLS = 2**17
+_SUBTREES_PER_THREAD = 4
+_UNLIMITED = 2**62
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes level by level. `rows[start:stop]` are a node's training rows."""
+
+    nodes: Records
+    rows: Indices
+    cuts: Floats
+
+    def keeping(self, splits: Flags) -> "Tree":
+        """The subtree in which only the marked nodes stay split."""
+        nodes = np.empty(min(len(self.nodes), 2 * np.count_nonzero(splits) + 1), NODE)
+        return Tree(nodes[: _gather(self.nodes, splits, nodes)], self.rows, self.cuts)
+
+
+def grow(problem: Problem, words: Words, threads: int, report: Advance, depth: int = 0) -> Tree:
+    """Grow a tree from a root at `depth`. This uses `words` up. `report` hears of finished rows."""
+    grower = _Grower(problem, words, threads if words.size >= SHARED_CELLS else 1, report)
+    del words
+    return grower.grow(depth)
+
+
+class _Grower:
+    def __init__(self, problem: Problem, words: Words, threads: int, report: Advance) -> None:
+        self.table = _new_table(problem, words)
+        self.threads = threads
+        self.report = report
+        self.n_columns, self.n_rows = words.shape
+        self.n_classes = problem.data.n_classes
+        self.max_leaves = problem.settings.max_leaf_nodes
+        # A split needs no more levels than rows; one more is for missing values.
+        most_levels = max(len(column.levels) for column in problem.data.inputs)
+        self.n_levels = min(most_levels + 1, self.n_rows)
+
+    def grow(self, depth: int) -> Tree:
+        root = self.table.nodes[0]
+        root["start"], root["stop"], root["depth"] = 0, self.n_rows, depth
+        worker = self._new_worker(self.n_rows)
+        state = worker.state[0]
+        if self.threads > 1:
+            state["order"] = LARGEST_FIRST
+            state["pause_rows"] = SHARED_CELLS // self.n_columns
+        if self.max_leaves is not None:
+            state["order"], state["splits_left"] = BEST_FIRST, self.max_leaves - 1
+        worker = self._run(worker)
+        n_nodes, cuts = int(state["next_node"]), [worker.cuts[: state["n_cuts"]]]
+        if state["order"] == LARGEST_FIRST:
+            n_nodes += self._grow_subtrees(worker, cuts)
+        scattered, rows = self.table.nodes, self.table.rows
+        del self.table  # Frees the words, the largest array, before the nodes are copied.
+        nodes = np.empty(n_nodes, NODE)
+        _gather(scattered, np.empty(0, np.bool_), nodes)
+        return Tree(nodes, rows, np.concatenate(cuts))
+
+    def _run(self, worker: Worker) -> Worker:
+        """Split open nodes until none is left or, going by size, they are small enough to deal."""
+        table, state = self.table, worker.state[0]
+        small = 0
+        if state["order"] == LARGEST_FIRST:
+            share = self.n_rows // (_SUBTREES_PER_THREAD * self.threads)
+            small = max(share, state["pause_rows"])
+        helpers: list[Worker] = []
+        size = self._size(worker.open_nodes[0]) if state["next_node"] else self.n_rows
+        while True:
+            if state["n_cuts"] + 2 * self.n_levels >= len(worker.cuts):
+                worker = worker._replace(cuts=np.concatenate([worker.cuts, worker.cuts]))
+            if size >= state["pause_rows"]:
+                helpers = helpers or self._new_helpers(worker)
+                self._split_together(worker, helpers)
+            else:
+                advance(table, worker, ALL_STEPS, 0, self.n_columns)
+            self.report(int(state["rows_done"]))
+            state["rows_done"] = 0
+            if not (state["n_open"] and state["splits_left"]):
+                return worker
+            if (size := self._size(worker.open_nodes[0])) <= small:
+                return worker
+
+    def _split_together(self, worker: Worker, helpers: list[Worker]) -> None:
+        advance(self.table, worker, DIVIDE, 0, 0)
+        team = [worker, *helpers]
+        for helper in helpers:
+            helper.found[:] = worker.found
+        edges = [self.n_columns * index // len(team) for index in range(len(team) + 1)]
+        parallel_map(
+            lambda share: advance(self.table, share[0], SWEEP, *share[1]),
+            zip(team, pairwise(edges), strict=True),
+            len(team),
+        )
+        for helper in helpers:
+            np.copyto(worker.found, helper.found, where=helper.found["gain"] > worker.found["gain"])
+        advance(self.table, worker, SETTLE, 0, 0)
+
+    def _grow_subtrees(self, top: Worker, cuts: list[Floats]) -> int:
+        """Grow each open node in its own range of the nodes. Adds to `cuts`; counts new nodes."""
+        roots = sorted(top.open_nodes[: top.state[0]["n_open"]].tolist(), key=self._size)[::-1]
+        firsts = [int(top.state[0]["next_node"])]
+        for root in roots:
+            firsts.append(firsts[-1] + self._most_nodes(root) - 1)
+
+        def grow_subtree(index: int) -> tuple[int, Floats]:
+            worker = self._new_worker(self._size(roots[index]))
+            worker.open_nodes[0] = roots[index]
+            state = worker.state[0]
+            state["n_open"], state["next_node"] = 1, firsts[index]
+            worker = self._run(worker)
+            return int(state["next_node"]), worker.cuts[: state["n_cuts"]]
+
+        grown = parallel_map(grow_subtree, range(len(roots)), self.threads)
+        n_nodes, n_cuts, nodes = 0, len(cuts[0]), self.table.nodes
+        for root, first, (last, part) in zip(roots, firsts, grown, strict=False):
+            if len(part):
+                for span in (nodes[root : root + 1], nodes[first:last]):
+                    on_text = self.table.is_text.take(span["feature"], mode="clip")
+                    span["low"] += on_text * n_cuts
+                    span["high"] += on_text * n_cuts
+            n_nodes += last - first
+            n_cuts += len(part)
+            cuts.append(part)
+        return n_nodes
+
+    def _size(self, node: int) -> int:
+        record = self.table.nodes[node]
+        return int(record["stop"] - record["start"])
+
+    def _most_nodes(self, root: int) -> int:
+        levels = int(self.table.limits[0]["max_depth"] - self.table.nodes[root]["depth"])
+        return 2 * min(self._size(root), 1 << min(levels, 32)) - 1
+
+    def _new_worker(self, n_rows: int) -> Worker:
+        state = np.zeros(1, STATE)
+        state["order"] = DEPTH_FIRST
+        state["splits_left"] = state["pause_rows"] = _UNLIMITED
+        n_levels = self.n_levels
+        n_entries = min(n_rows, n_levels * max(self.n_classes, 1)) + 1
+        levels = Levels(
+            starts=np.empty(n_levels + 1, np.int32),
+            weights=np.empty(n_levels),
+            first_entries=np.empty(n_levels + 1, np.int32),
+            entry_labels=np.empty(n_entries, np.int32),
+            entry_sums=np.empty(n_entries),
+            keys=np.empty(n_levels),
+            order=np.empty(n_levels, np.int32),
+            chosen=np.empty(n_levels, np.bool_),
+            by_class=np.empty(3 * (self.n_classes + 1)),
+        )
+        return Worker(
+            state=state,
+            open_nodes=np.empty(n_rows // 2 + 1, np.int32),
+            priorities=np.empty(n_rows // 2 + 1),
+            cuts=np.empty(4 * n_levels + 4096),
+            found=np.empty(2, SPLIT),
+            totals=np.empty(2 * self.n_classes),
+            spare=np.empty(n_rows + 8, np.int64),
+            by_class=np.full(3 * self.n_classes, -1, np.int64),
+            columns=np.empty(self.n_columns, np.int32),
+            levels=levels,
+        )
+
+    def _new_helpers(self, worker: Worker) -> list[Worker]:
+        return [
+            self._new_worker(self.n_rows)._replace(state=worker.state, totals=worker.totals)
+            for _ in range(min(self.threads, self.n_columns) - 1)
+        ]
+
+
+def _new_table(problem: Problem, words: Words) -> Table:
+    n_rows, limits = len(problem.y), problem.limits()
+    entropies = np.empty(0, np.int64)
+    if limits[0]["criterion"] == ENTROPY and not len(problem.weights):
+        counts = np.arange(n_rows + 1.0)
+        limits["entropy_unit"] = unit = 2.0 ** (n_rows.bit_length() + 5 - 61)
+        entropies = np.rint(counts * np.log2(np.maximum(counts, 1.0)) / unit).astype(np.int64)
+    max_leaves = problem.settings.max_leaf_nodes or n_rows
+    most_leaves = min(n_rows, max_leaves, 1 << min(int(limits[0]["max_depth"]), 32))
+    return Table(
+        limits=limits,
+        nodes=np.empty(2 * most_leaves - 1, NODE),  # Pages that are never written cost nothing.
+        words=words,
+        is_text=problem.is_text,
+        y=problem.y,
+        weights=problem.weights,
+        entropies=entropies,
+        rows=np.arange(n_rows, dtype=np.int32),
+        new_ids=np.empty(n_rows, np.int32),
+        row_weights=np.empty(len(problem.weights)),
+        residuals=np.empty(n_rows),
+        labels=np.empty(n_rows, np.int32),
+    )
+
+
+@bare_kernel
+def _gather(source: Records, splits: Flags, target: Records) -> int:
+    """Copy a tree level by level, cut off at nodes not marked in `splits` (unless it is empty)."""
+    target[0] = source[0]
+    if len(splits) and not splits[0]:
+        target[0].left = 0
+    count, index = 1, 0
+    while index < count:
+        left = target[index].left
+        if left:
+            target[index].left = count
+            for child in range(left, left + 2):
+                target[count] = source[child]
+                if len(splits) and not splits[child]:
+                    target[count].left = 0
+                count += 1
+        index += 1
+    return count

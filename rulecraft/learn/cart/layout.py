@@ -1,0 +1,179 @@
+"""The arrays that CART's kernels share.
+
+A node owns the positions `start:stop` of every per-row array, and a row's *id* is its position.
+Each split renumbers its rows, so a small node touches only a few lines of cache, and threads that
+grow different subtrees never write to the same place.
+
+A column is a sorted run of *words*, `rank << 32 | id`. Equal values have equal ranks; the rank of
+a text is its code; missing values come last.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from rulecraft.kernels import inlined, kernel
+from rulecraft.trees import Flags, Floats, Indices
+
+F = TypeVar("F", bound=Callable[..., Any])
+Words = NDArray[np.int64]
+Records = NDArray[np.void]
+Pointer = Any
+Record = Any
+
+RANK_SHIFT = 32
+ID_MASK = 2**32 - 1
+MISSING_RANK = 2**31 - 1
+FIRST_MISSING_WORD = MISSING_RANK << RANK_SHIFT
+NO_GAIN = -1.0
+
+
+def _record(**fields: type) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+NODE = _record(
+    weight=np.float64,
+    mass=np.float64,  # Impurity times weight.
+    value=np.float64,  # The mean, or the index of the heaviest class.
+    gain=np.float64,
+    start=np.int32,
+    stop=np.int32,
+    depth=np.int32,
+    n_classes=np.int32,  # Those present here. 0 where the target is searched as one number.
+    left=np.int32,  # The right child follows it. 0 at a leaf.
+    feature=np.int32,
+    cut=np.int32,  # How many of the column's present values go left.
+    missing_left=np.bool_,
+    # For text, a range of the cuts. Otherwise the rows on either side of the gap, or -1 where
+    # present values are split from missing ones.
+    low=np.int32,
+    high=np.int32,
+)
+
+# The best split that a search has found so far.
+SPLIT = _record(gain=np.float64, feature=np.int32, cut=np.int32, missing_left=np.bool_)
+
+LIMITS = _record(
+    min_weight_leaf=np.float64,
+    min_gain=np.float64,
+    min_mass=np.float64,  # Pruning is sure to remove any split of a node with less.
+    entropy_unit=np.float64,  # What 1 stands for in `Table.entropies`.
+    criterion=np.int64,
+    n_classes=np.int64,
+    max_depth=np.int64,
+    min_rows_split=np.int64,
+    min_rows_leaf=np.int64,
+    max_features=np.int64,
+    seed=np.int64,
+)
+
+# The order in which open nodes are split.
+DEPTH_FIRST, BEST_FIRST, LARGEST_FIRST = range(3)
+
+STATE = _record(
+    order=np.int64,
+    n_open=np.int64,
+    next_node=np.int64,
+    n_cuts=np.int64,
+    splits_left=np.int64,
+    pause_rows=np.int64,  # The kernel hands back any node with more rows, to be shared out.
+    rows_done=np.int64,  # Rows that have reached their leaf.
+    parent=np.int64,  # The node being split, or -1 while the root is searched.
+)
+
+
+class Table(NamedTuple):
+    """One tree in the making, which all threads see."""
+
+    limits: Records
+    nodes: Records
+    words: Words  # One row per column.
+    is_text: Flags
+    y: Floats  # By training row, as is `weights`, which is empty if all are 1.
+    weights: Floats
+    entropies: Words  # `k log2 k` in fixed point, so that running sums do not drift.
+    # By id.
+    rows: Indices
+    new_ids: Indices
+    row_weights: Floats
+    residuals: Floats  # Weighted, about the node's mean.
+    labels: Indices  # Numbered within the node.
+
+
+class Levels(NamedTuple):
+    """A text column within one node. Each level has an *entry* for each class that it holds."""
+
+    starts: Indices  # Into the node's words.
+    weights: Floats
+    first_entries: Indices
+    entry_labels: Indices
+    entry_sums: Floats
+    keys: Floats
+    order: Indices
+    chosen: Flags
+    by_class: Floats  # Three rows of scratch.
+
+
+class Worker(NamedTuple):
+    """What one thread keeps to itself."""
+
+    state: Records
+    open_nodes: Indices  # A heap, with `priorities`.
+    priorities: Floats
+    cuts: Floats
+    found: Records  # For each of the two new children, as is `totals`.
+    totals: Floats  # Weight per label.
+    spare: Words
+    by_class: Words  # Three rows of scratch.
+    columns: Indices  # Scratch for drawing `max_features` of them.
+    levels: Levels
+
+
+def bare_kernel(function: F) -> F:
+    """A kernel that, with all it calls, allocates nothing and so counts no references.
+
+    Those counts are atomic: with threads, they would cost more than a small node's search.
+    """
+    compiled: Any = kernel(function)
+    compiled.targetoptions["_nrt"] = False
+    return compiled  # type: ignore[no-any-return]
+
+
+def _address(typing_context: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.gep(data, [arguments[1]])
+
+    return types.CPointer(array.dtype)(array, types.intp), generate
+
+
+def _as_floats(typing_context: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.float64)(pointer), generate
+
+
+# `address(array, offset)` points into a contiguous array. Indexing a pointer has no check for
+# negative indices, and passing one takes a register where an array takes seven.
+address: Callable[[NDArray[Any], int], Pointer] = intrinsic(_address)
+# Lends a scratch array of words as doubles.
+as_floats: Callable[[Pointer], Pointer] = intrinsic(_as_floats)
+
+
+@inlined
+def rounded_gain(gain: float, mass: float) -> float:
+    """A gain to 12 digits of the node's mass, so that rounding error does not decide a tie."""
+    ballast = mass * 4096.0
+    return (min(max(gain, 0.0), mass) + ballast) - ballast
+
+
+@inlined
+def bar_above(best: float, mass: float) -> float:
+    """A figure below every gain that rounds to more than `best`, and above a tie with it."""
+    return best + mass * 2.0**-44

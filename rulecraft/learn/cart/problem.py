@@ -1,0 +1,94 @@
+"""Training data and settings, in the form that the kernels take."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecraft.learn.building import feature_count
+from rulecraft.learn.cart.layout import LIMITS, Records
+from rulecraft.learn.cart.settings import CartSettings
+from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
+from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.trees import Flags, Floats
+
+# Targets and weights are scaled by powers of two, which is exact, to where their squares and
+# products can neither overflow nor vanish.
+_Y_EXPONENT = 200
+_LIGHTEST = 2.0**-150
+# Gains are rounded, so comparing one with a user's figure takes a little tolerance.
+TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: Dataset
+    settings: CartSettings
+    criterion: str
+    seed: int
+    is_text: Flags
+    y: Floats  # A class index, or the target times `2 ** y_shift`.
+    y_shift: int
+    weights: Floats  # Empty if all are equal.
+    rows: NDArray[Any] | None = None  # The rows of `data` that are used, if not all.
+
+    @staticmethod
+    def of(data: Dataset, settings: CartSettings) -> "Problem":
+        choices = list(CLASS_CRITERIA) if data.n_classes else ["squared_error"]
+        criterion = settings.criterion or choices[0]
+        check_choice("criterion", criterion, choices)
+        data = data.weighted(settings.class_weight)
+        y, y_shift = data.y.astype(np.float64), 0
+        if not data.n_classes:
+            y_shift = _Y_EXPONENT - math.frexp(np.abs(y).max())[1]
+            np.ldexp(y, y_shift, out=y)
+        weights = np.empty(0)
+        if data.weights is not None and data.weights.min() < (heaviest := data.weights.max()):
+            weights = np.maximum(np.ldexp(data.weights, -math.frexp(heaviest)[1]), _LIGHTEST)
+        is_text = np.array([column.type == "text" for column in data.inputs])
+        seed = seed_of(settings.random_state)
+        return Problem(data, settings, criterion, seed, is_text, y, y_shift, weights)
+
+    def take(self, rows: NDArray[Any]) -> "Problem":
+        """The same problem on some of its rows. The columns are not copied."""
+        return replace(
+            self,
+            y=self.y[rows],
+            weights=self.weights[rows] if len(self.weights) else self.weights,
+            rows=rows if self.rows is None else self.rows[rows],
+        )
+
+    def scaled(self, impurity: Any) -> Any:
+        """An impurity in the user's units, in those of the kernels."""
+        with np.errstate(over="ignore"):
+            return np.ldexp(impurity, 2 * self.y_shift)
+
+    def unscaled(self, impurity: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return np.ldexp(impurity, -2 * self.y_shift)
+
+    def limits(self) -> Records:
+        settings, n_rows = self.settings, len(self.y)
+        weight = float(self.weights.sum()) if len(self.weights) else n_rows
+        min_rows_leaf = row_count(settings.min_samples_leaf, n_rows)
+        limits = np.zeros(1, LIMITS)
+        limits["criterion"] = CRITERIA[self.criterion]
+        limits["n_classes"] = self.data.n_classes
+        limits["max_depth"] = settings.max_depth or n_rows
+        limits["min_rows_leaf"] = min_rows_leaf
+        limits["min_rows_split"] = max(
+            row_count(settings.min_samples_split, n_rows), 2 * min_rows_leaf
+        )
+        limits["min_weight_leaf"] = settings.min_weight_fraction_leaf * weight
+        limits["max_features"] = feature_count(settings.max_features, len(self.is_text))
+        limits["seed"] = self.seed
+        if settings.min_impurity_decrease:
+            least = float(self.scaled(float(settings.min_impurity_decrease)))
+            limits["min_gain"] = least * weight * (1 - TOLERANCE)
+        # Growing best first, a split that is pruned later still uses up a leaf.
+        if settings.ccp_alpha not in (0, "cv") and settings.max_leaf_nodes is None:
+            limits["min_mass"] = float(self.scaled(float(settings.ccp_alpha))) * weight
+        return limits
