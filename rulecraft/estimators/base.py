@@ -125,6 +125,20 @@ class TreeRegressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         return self._run(X).values()
 
 
+class SingleTree(TreeEstimator):
+    """The methods of scikit-learn's trees, for learners that report `n_leaves` and `depth`."""
+
+    def get_n_leaves(self) -> int:
+        """The leaves as learned. Compiling may fold some that have the same outcome."""
+        self._fitted_model()
+        return int(self.n_leaves_)
+
+    def get_depth(self) -> int:
+        """The most splits on any path. A split with many branches counts once."""
+        self._fitted_model()
+        return int(self.depth_)
+
+
 @cache
 def _parameters(kind: type[TreeEstimator]) -> list[str]:
     # `get_params` inspects the signature on every call, which shows when fitting small tables.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.ir import Input, Target
 from rulecraft.learn.settings import ClassWeight
-from rulecraft.learn.targets import as_vector, read_classes, read_numbers
+from rulecraft.learn.targets import as_vector, first_row, read_classes, read_numbers
 from rulecraft.learn.trace import NodeTrace
 from rulecraft.tables.frames import learn_columns
 from rulecraft.trees import Floats, TreeModel
@@ -59,6 +59,17 @@ class Dataset:
         data = replace(self, weights=weights)
         return data if weights.all() else data.take(weights > 0)
 
+    def frequencies(self) -> tuple[Floats, float]:
+        """How many rows each row stands for, and the weight of one such row.
+
+        C4.5 and CHAID count rows to judge a split, so a weight of 3 is three rows. Weights that
+        average less than 1 cannot be counts, and are scaled up to average 1.
+        """
+        if self.weights is None:
+            return np.ones(self.n_rows), 1.0
+        unit = min(1.0, float(self.weights.mean()))
+        return self.weights / unit, unit
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -92,7 +103,7 @@ def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
 
 
 def make_dataset(X: Any, y: Any, *, classify: bool, sample_weight: Any = None) -> Dataset:
-    """Encode and check a table and its target. Rows in messages count from 1."""
+    """Encode and check a table and its target."""
     if y is None:
         raise DataError("Learning requires y to be passed, but the target y is None.")
     vector = as_vector(y, "The target y")
@@ -140,7 +151,7 @@ def _refuse_infinite(inputs: tuple[Input, ...], columns: list[NDArray[Any]]) -> 
     for about, column in zip(inputs, columns, strict=True):
         if about.type == "number" and (infinite := np.isinf(column)).any():
             raise DataError(
-                f"Column {about.name!r} is infinite in row {int(np.argmax(infinite)) + 1}. "
+                f"Column {about.name!r} is infinite in {first_row(infinite)}. "
                 "Training needs finite numbers; a missing value (NaN) is allowed."
             )
 
@@ -152,7 +163,7 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
     _check_length(vector, n_rows, "sample_weight")
     weights = read_numbers(vector, "sample_weight")
     if weights.min() < 0:
-        raise DataError(f"sample_weight is negative in row {int(np.argmax(weights < 0)) + 1}.")
+        raise DataError(f"sample_weight is negative in {first_row(weights < 0)}.")
     if not weights.any():
         raise DataError("Every sample_weight is zero, so there is nothing to learn from.")
     return weights

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
 
 from rulecraft.errors import ParameterError
+from rulecraft.kernels import thread_count
 
 ClassWeight = Mapping[Any, float] | str | None
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -102,3 +104,23 @@ def seed_of(random_state: RandomState) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int((random_state or np.random).randint(2**31 - 1))
     return int(random_state)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SingleTreeSettings:
+    """What ID3, C4.5 and CHAID all take. None of them draws on `random_state`."""
+
+    max_depth: int | None = None
+    min_samples_leaf: float = 1
+    class_weight: ClassWeight = None
+    trace: bool = False
+    n_jobs: int | None = -1
+    random_state: RandomState = 0
+
+    def __post_init__(self) -> None:
+        check_whole("max_depth", self.max_depth, 1, optional=True)
+        check_rows("min_samples_leaf", self.min_samples_leaf, 1)
+        check_class_weight(self.class_weight)
+        check_flag("trace", self.trace)
+        thread_count(self.n_jobs)
+        check_random_state(self.random_state)

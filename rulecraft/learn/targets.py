@@ -60,15 +60,19 @@ def read_numbers(vector: Any, what: str) -> Floats:
         raise DataError(f"{what} holds complex numbers. Complex data not supported.")
     if array.dtype.kind not in "biuf":
         _refuse_missing(_missing(array), what)
-        for row, value in enumerate(array.tolist() if array.dtype.kind in "OUS" else array):
-            if not isinstance(value, Real | Decimal | np.bool_):
-                raise DataError(f"{what} must be numbers, but row {row + 1} holds {value!r}.")
+        values = array.tolist() if array.dtype.kind in "OUS" else list(array)
+        kinds = set(map(type, values))
+        if wrong := {kind for kind in kinds if not issubclass(kind, Real | Decimal | np.bool_)}:
+            strays = np.array([type(value) in wrong for value in values])
+            stray = values[int(strays.argmax())]
+            raise DataError(f"{what} must be numbers, but {first_row(strays)} holds {stray!r}.")
     numbers = np.ascontiguousarray(array, np.float64)
     if not (numbers.min() > -_LARGEST and numbers.max() < _LARGEST):
         _refuse_missing(np.isnan(numbers), what)
-        row = int(np.argmax(np.abs(numbers) >= _LARGEST))
-        fault = "infinite" if np.isinf(numbers[row]) else f"too large ({numbers[row]:g})"
-        raise DataError(f"{what} is {fault} in row {row + 1}.")
+        beyond = np.abs(numbers) >= _LARGEST
+        number = numbers[beyond][0]
+        fault = "infinite" if np.isinf(number) else f"too large ({number:g})"
+        raise DataError(f"{what} is {fault} in {first_row(beyond)}.")
     return numbers
 
 
@@ -147,6 +151,10 @@ def _label(value: Any, what: str) -> Label:
     return int(number)
 
 
+def first_row(faulty: NDArray[np.bool_]) -> str:
+    return f"row {int(faulty.argmax())} (counting from 0)"
+
+
 def _missing(array: NDArray[Any]) -> NDArray[np.bool_]:
     import pandas as pd
 
@@ -157,5 +165,5 @@ def _refuse_missing(missing: NDArray[np.bool_], what: str) -> None:
     if count := int(np.count_nonzero(missing)):
         raise DataError(
             f"{what} is missing (empty or NaN) in {count:,} of {len(missing):,} rows, first in "
-            f"row {int(np.argmax(missing)) + 1}. Drop those rows or fill them in."
+            f"{first_row(missing)}. Drop those rows or fill them in."
         )

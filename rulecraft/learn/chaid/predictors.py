@@ -1,0 +1,166 @@
+"""Columns as CHAID sees them: nominal or ordinal categories, with numbers cut into bins."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecraft.errors import ParameterError, did_you_mean
+from rulecraft.ir import Input
+from rulecraft.ir.spelling import spell_name
+from rulecraft.kernels import kernel, parallel_map
+from rulecraft.learn.building import TreeBuilder
+from rulecraft.learn.chaid.merging import ABSENT
+from rulecraft.learn.chaid.settings import ChaidSettings, Ordinal
+from rulecraft.learn.columns import Codes, code_categories, is_categorical, threads_for
+from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.thresholds import thresholds
+from rulecraft.learn.trace import levels_text, range_text
+from rulecraft.trees import Floats
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Category `i` holds the encoded values from `lows[i]` to `highs[i]`. Missing comes next."""
+
+    column: Input
+    ordinal: bool
+    lows: Floats
+    highs: Floats
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.lows)
+
+
+class Grouping:
+    """A predictor's categories, merged into the branches of a split."""
+
+    def __init__(self, predictor: Predictor, group_of: NDArray[np.int64]) -> None:
+        self.predictor, self.group_of = predictor, group_of
+        self.missing = int(group_of[-1])
+        # Only the last group can be empty, when it holds missing values alone.
+        self.groups: list[list[int]] = [[] for _ in range(group_of.max() + 1)]
+        for code, group in enumerate(group_of[:-1].tolist()):
+            if group != ABSENT:
+                self.groups[group].append(code)
+
+    def split(self, builder: TreeBuilder, node: int, feature: int, heaviest: int) -> list[int]:
+        """Add the split to a tree, and return each group's node."""
+        missing = heaviest if self.missing == ABSENT else self.missing
+        if self.predictor.column.type == "text":
+            return builder.split_codes(node, feature, self._levels(), heaviest, missing)
+        if self.predictor.column.type == "boolean":
+            return builder.split_codes(node, feature, self.groups, heaviest, missing)
+        return builder.split_ranges(node, feature, self._bounds(), missing)
+
+    def texts(self) -> list[str]:
+        """Each group's condition, for the trace."""
+        column = self.predictor.column
+        if column.type == "text":
+            texts = [levels_text(column, levels) for levels in self._levels() if levels]
+        elif bounds := self._bounds():
+            texts = [range_text(column, *span) for span in pairwise([None, *bounds, None])]
+        else:
+            texts = [f"{spell_name(column.name)} is not missing"]
+        is_missing = f"{spell_name(column.name)} is missing"
+        if self.missing == len(texts):
+            texts.append(is_missing)
+        elif self.missing != ABSENT:
+            texts[self.missing] += f" or {is_missing}"
+        return texts
+
+    def _bounds(self) -> list[float]:
+        groups = [group for group in self.groups if group]
+        low = self.predictor.highs[[group[-1] for group in groups[:-1]]]
+        high = self.predictor.lows[[group[0] for group in groups[1:]]]
+        return list(thresholds(low, high, self.predictor.column.type != "number").tolist())
+
+    def _levels(self) -> list[list[int]]:
+        return [self.predictor.lows[group].astype(int).tolist() for group in self.groups]
+
+
+def make_predictors(
+    data: Dataset, settings: ChaidSettings, threads: int
+) -> tuple[list[Predictor], Codes]:
+    """The predictors, and a row of category codes for each."""
+    orders = _orders(data, settings.ordinal)
+    codes = np.empty((len(data.inputs), data.n_rows), np.uint32)
+
+    def make(at: int) -> Predictor:
+        about, column = data.inputs[at], data.columns[at]
+        if not is_categorical(about):
+            numbers = np.array(column, np.float64)
+            lows, highs = _bins(numbers, data.weights, settings.max_bins)
+            _code_bins(numbers, highs, codes[at])
+            return Predictor(about, True, lows, highs)
+        order = np.arange(code_categories(about, column, codes[at]))
+        if listed := orders.get(about.name):
+            order = np.argsort([listed[level] for level in about.levels])
+            codes[at] = np.append(np.argsort(order), len(order))[codes[at]]
+        values = order.astype(np.float64)
+        return Predictor(about, about.name in orders, values, values)
+
+    threads = threads_for(data.n_rows, len(codes), threads)
+    return parallel_map(make, range(len(codes)), threads), codes
+
+
+def _orders(data: Dataset, ordinal: Ordinal) -> dict[str, dict[str, int]]:
+    """For each ordinal input, the rank of each level; empty where the levels are in order."""
+    inputs = {column.name: column for column in data.inputs}
+    orders: dict[str, dict[str, int]] = {name: {} for name in data.ordered}
+    for name in () if ordinal is None else ordinal:
+        if name not in inputs:
+            hint = did_you_mean(name, inputs)
+            raise ParameterError(f"ordinal names {name!r}, which is not a column.{hint}")
+        orders[name] = {}
+        if isinstance(ordinal, Mapping) and inputs[name].levels:
+            orders[name] = {level: rank for rank, level in enumerate(ordinal[name])}
+            if lacking := [level for level in inputs[name].levels if level not in orders[name]]:
+                raise ParameterError(f"ordinal gives no place for {lacking[0]!r} in {name!r}.")
+    return orders
+
+
+def _bins(numbers: Floats, weights: Floats | None, max_bins: int) -> tuple[Floats, Floats]:
+    """The lowest and highest value of each bin, for bins of about equal weight.
+
+    Each bin aims at an equal share of what is left, so a very common value costs only one.
+    """
+    known = ~np.isnan(numbers)
+    values, reached = _distinct(numbers[known], None if weights is None else weights[known])
+    if len(values) <= max_bins:
+        return values, values
+    ends, done = [-1], 0.0
+    while ends[-1] < len(values) - 1 and len(ends) < max_bins:
+        aim = done + (reached[-1] - done) / (max_bins + 1 - len(ends))
+        end = max(int(reached.searchsorted(aim)), ends[-1] + 1)
+        if end - 1 > ends[-1] and aim - reached[end - 1] < reached[end] - aim:
+            end -= 1
+        ends.append(end)
+        done = reached[end]
+    edges = np.unique([*ends, len(values) - 1])
+    return values[edges[:-1] + 1], values[edges[1:]]
+
+
+def _distinct(numbers: Floats, weights: Floats | None) -> tuple[Floats, NDArray[Any]]:
+    """The distinct values, and the weight up to and including each."""
+    if weights is None:
+        values, counts = np.unique(numbers, return_counts=True)
+        return values, np.cumsum(counts, dtype=np.float64)
+    values, ranks = np.unique(numbers, return_inverse=True)
+    return values, np.cumsum(np.bincount(ranks, weights))
+
+
+@kernel
+def _code_bins(numbers: Floats, highs: Floats, codes: Codes) -> None:
+    codes[:] = 0
+    block = 1024
+    # Counting the bins below each value, a block at a time, vectorises; a search does not.
+    for start in range(0, len(numbers), block):
+        values, counted = numbers[start : start + block], codes[start : start + block]
+        for high in highs:
+            for index in range(len(values)):
+                counted[index] += not values[index] <= high

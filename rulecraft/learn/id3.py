@@ -1,0 +1,20 @@
+"""ID3 (Quinlan, 1986): split by information gain until no split gains anything.
+
+Numbers get thresholds, and rows with a missing value are shared among the branches, as in C4.5.
+"""
+
+from dataclasses import dataclass
+
+from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.learn.multiway.fitting import fit_multiway
+from rulecraft.learn.multiway.records import Pruning
+from rulecraft.learn.settings import SingleTreeSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Id3Settings(SingleTreeSettings):
+    """See `rulecraft.ID3Classifier`."""
+
+
+def fit_id3(data: Dataset, settings: Id3Settings) -> Fitted:
+    return fit_multiway(data, settings, c45=False, pruning=Pruning())

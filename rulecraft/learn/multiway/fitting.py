@@ -1,0 +1,46 @@
+"""The stages of ID3 and C4.5, in order."""
+
+import numpy as np
+
+from rulecraft.errors import DataError
+from rulecraft.kernels import thread_count
+from rulecraft.learn.building import importances
+from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.learn.multiway.assembling import Cutter, binary_trees, compacted, count_leaves, gains
+from rulecraft.learn.multiway.growing import Contest, grow
+from rulecraft.learn.multiway.pruning import collapse, prune_and_route
+from rulecraft.learn.multiway.records import ENTRY, Growth, Pruning
+from rulecraft.learn.multiway.table import code_table
+from rulecraft.learn.multiway.tracing import trace_of
+from rulecraft.learn.settings import SingleTreeSettings, row_count
+from rulecraft.trees import TreeModel
+
+
+def fit_multiway(
+    data: Dataset, settings: SingleTreeSettings, *, c45: bool, pruning: Pruning
+) -> Fitted:
+    if not data.n_classes:
+        name = "C4.5" if c45 else "ID3"
+        raise DataError(f"{name} predicts classes. For a number, use CART, CHAID or an ensemble.")
+    data = data.weighted(settings.class_weight)
+    weights, unit = data.frequencies()
+    entries = np.empty(data.n_rows, ENTRY)
+    entries["row"], entries["label"], entries["weight"] = np.arange(data.n_rows), data.y, weights
+    threads = thread_count(settings.n_jobs)
+    table = code_table(data, ignore_tiny_gaps=c45, threads=threads)
+    min_weight = float(row_count(settings.min_samples_leaf, round(weights.sum())))
+    growth = Growth(c45, min_weight, int(settings.max_depth or data.n_rows))
+    contests: dict[int, Contest] | None = {} if settings.trace else None
+
+    tree = grow(table, entries, data.n_classes, growth, threads, contests)
+    if c45:
+        collapse(tree.nodes)
+    tree, depth = compacted(prune_and_route(table, entries, tree, pruning))
+
+    cutter = Cutter(data.inputs, table, on_data_values=c45)
+    return Fitted(
+        model=TreeModel(data.target, data.inputs, binary_trees(tree, cutter, unit)),
+        importances=importances(tree.nodes["feature"], gains(tree), len(data.inputs)),
+        details={"n_leaves": count_leaves(tree, table), "depth": depth},
+        trace=None if contests is None else trace_of(tree, cutter, contests, unit, c45=c45),
+    )
