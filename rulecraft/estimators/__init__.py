@@ -1,5 +1,6 @@
 """The learners as scikit-learn estimators. This is the one package that always imports it."""
 
+from rulecraft.estimators.cart import CARTClassifier, CARTRegressor
 from rulecraft.estimators.classic import (
     C45Classifier,
     CHAIDClassifier,
@@ -7,4 +8,11 @@ from rulecraft.estimators.classic import (
     ID3Classifier,
 )
 
-__all__ = ["C45Classifier", "CHAIDClassifier", "CHAIDRegressor", "ID3Classifier"]
+__all__ = [
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "CHAIDClassifier",
+    "CHAIDRegressor",
+    "ID3Classifier",
+]

@@ -63,9 +63,7 @@ def _thresholds(problem: Problem, feature: Indices, low: Indices, high: Indices)
     columns = problem.data.columns
     # Narrow integers are sorted by counting.
     order = np.argsort(feature.astype(np.min_scalar_type(len(columns))), kind="stable")
-    rows = np.stack([low[order], high[order]], axis=1)
-    if problem.rows is not None:
-        rows = problem.rows[rows]
+    rows = problem.source_rows(np.stack([low[order], high[order]], axis=1))
     sides = np.empty(rows.shape)
     start = 0
     for column, count in zip(columns, np.bincount(feature).tolist(), strict=False):

@@ -14,6 +14,7 @@ from rulecraft.learn.cart.presort import presort
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.pruning import Path, capped
 from rulecraft.learn.cart.settings import CartSettings
+from rulecraft.learn.cart.tracing import trace_tree
 from rulecraft.learn.cart.validation import Trial, choose_alpha, run_trials
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.trees import Floats, TreeModel
@@ -37,7 +38,7 @@ def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
         TreeModel(data.target, data.inputs, trees),
         importances(trees.feature, tree.nodes["gain"], len(data.inputs)),
         details,
-        None,
+        trace_tree(tree, problem) if settings.trace else None,
     )
 
 

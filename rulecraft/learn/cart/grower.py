@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulecraft.kernels import parallel_map
+from rulecraft.kernels import lean_kernel, parallel_map
 from rulecraft.learn.cart.growth import ALL_STEPS, DIVIDE, SETTLE, SWEEP, advance
 from rulecraft.learn.cart.layout import (
     BEST_FIRST,
@@ -23,7 +23,6 @@ from rulecraft.learn.cart.layout import (
     Table,
     Words,
     Worker,
-    bare_kernel,
 )
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.criteria import ENTROPY
@@ -50,16 +49,26 @@ class Tree:
         return Tree(nodes[: _gather(self.nodes, splits, nodes)], self.rows, self.cuts)
 
 
-def grow(problem: Problem, words: Words, threads: int, report: Advance, depth: int = 0) -> Tree:
-    """Grow a tree from a root at `depth`. This uses `words` up. `report` hears of finished rows."""
-    grower = _Grower(problem, words, threads if words.size >= SHARED_CELLS else 1, report)
+def grow(problem: Problem, words: Words, threads: int, report: Advance) -> Tree:
+    """Grow a whole tree. This uses `words` up. `report` hears of rows that reach their leaves."""
+    threads = threads if words.size >= SHARED_CELLS else 1
+    grower = _Grower(problem, problem.limits(), words, threads, report)
     del words
-    return grower.grow(depth)
+    return grower.grow(0)
+
+
+def split_once(problem: Problem, limits: Records, words: Words, depth: int) -> Tree:
+    """The best split of a node at `depth`, however little it gains, as a tree."""
+    limits = limits.copy()
+    limits["max_depth"], limits["max_features"], limits["min_gain"] = depth + 1, len(words), 0.0
+    return _Grower(problem, limits, words, 1, lambda rows: None).grow(depth)
 
 
 class _Grower:
-    def __init__(self, problem: Problem, words: Words, threads: int, report: Advance) -> None:
-        self.table = _new_table(problem, words)
+    def __init__(
+        self, problem: Problem, limits: Records, words: Words, threads: int, report: Advance
+    ) -> None:
+        self.table = _new_table(problem, limits, words)
         self.threads = threads
         self.report = report
         self.n_columns, self.n_rows = words.shape
@@ -201,8 +210,8 @@ class _Grower:
         ]
 
 
-def _new_table(problem: Problem, words: Words) -> Table:
-    n_rows, limits = len(problem.y), problem.limits()
+def _new_table(problem: Problem, limits: Records, words: Words) -> Table:
+    n_rows = len(problem.y)
     entropies = np.empty(0, np.int64)
     if limits[0]["criterion"] == ENTROPY and not len(problem.weights):
         counts = np.arange(n_rows + 1.0)
@@ -226,7 +235,7 @@ def _new_table(problem: Problem, words: Words) -> Table:
     )
 
 
-@bare_kernel
+@lean_kernel
 def _gather(source: Records, splits: Flags, target: Records) -> int:
     """Copy a tree level by level, cut off at nodes not marked in `splits` (unless it is empty)."""
     target[0] = source[0]

@@ -6,7 +6,7 @@ cache. *Settle* opens each child that found a split. A caller may run the steps 
 large node's sweep between threads. They are one kernel because a second would be compiled anew.
 """
 
-from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.learn.cart.layout import (
     BEST_FIRST,
     DEPTH_FIRST,
@@ -18,7 +18,6 @@ from rulecraft.learn.cart.layout import (
     Worker,
     address,
     as_floats,
-    bare_kernel,
     rounded_gain,
 )
 from rulecraft.learn.cart.partition import partition
@@ -42,7 +41,7 @@ _CLOSED = -2.0
 _CELLS_PER_CALL = 2**27
 
 
-@bare_kernel
+@lean_kernel
 def advance(table: Table, worker: Worker, steps: int, first: int, last: int) -> None:
     """Run some steps once, sweeping the columns `first:last`; or all of them, round after round."""
     state = worker.state[0]

@@ -9,17 +9,16 @@ a text is its code; missing values come last.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rulecraft.kernels import inlined, kernel
+from rulecraft.kernels import inlined
 from rulecraft.trees import Flags, Floats, Indices
 
-F = TypeVar("F", bound=Callable[..., Any])
 Words = NDArray[np.int64]
 Records = NDArray[np.void]
 Pointer = Any
@@ -132,16 +131,6 @@ class Worker(NamedTuple):
     by_class: Words  # Three rows of scratch.
     columns: Indices  # Scratch for drawing `max_features` of them.
     levels: Levels
-
-
-def bare_kernel(function: F) -> F:
-    """A kernel that, with all it calls, allocates nothing and so counts no references.
-
-    Those counts are atomic: with threads, they would cost more than a small node's search.
-    """
-    compiled: Any = kernel(function)
-    compiled.targetoptions["_nrt"] = False
-    return compiled  # type: ignore[no-any-return]
 
 
 def _address(typing_context: Any, array: Any, offset: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import parallel_map
+from rulecraft.kernels import lean_kernel, parallel_map
 from rulecraft.learn.cart.layout import (
     FIRST_MISSING_WORD,
     ID_MASK,
@@ -15,7 +15,6 @@ from rulecraft.learn.cart.layout import (
     Words,
     address,
     as_floats,
-    bare_kernel,
 )
 from rulecraft.trees import Flags, Floats
 
@@ -71,7 +70,7 @@ def _ranked_exactly(values: Floats) -> Words:
     return np.sort(ranks << RANK_SHIFT | np.arange(len(values)))
 
 
-@bare_kernel
+@lean_kernel
 def _make_keys(bits: Words, is_text: Flags, row_mask: int, keys: Words) -> None:
     """From doubles, make integers in the same order that end in the row. Text gets its words."""
     n_columns, n_rows = bits.shape
@@ -89,7 +88,7 @@ def _make_keys(bits: Words, is_text: Flags, row_mask: int, keys: Words) -> None:
                 target[row] = (_HIGHEST if size > _INFINITY_BITS else key) & ~row_mask | row
 
 
-@bare_kernel
+@lean_kernel
 def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) -> int:
     """Replace the doubles in `words` with words, from column `first` on, using sorted keys.
 
@@ -132,7 +131,7 @@ def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) 
     return int(n_columns)
 
 
-@bare_kernel
+@lean_kernel
 def _select(words: Words, new_ids: NDArray[np.int32], selected: Words) -> None:
     source, target, ids = address(words, 0), address(selected, 0), address(new_ids, 0)
     count = 0

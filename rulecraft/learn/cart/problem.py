@@ -58,8 +58,12 @@ class Problem:
             self,
             y=self.y[rows],
             weights=self.weights[rows] if len(self.weights) else self.weights,
-            rows=rows if self.rows is None else self.rows[rows],
+            rows=self.source_rows(rows),
         )
+
+    def source_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Where some of this problem's rows are in `data`."""
+        return rows if self.rows is None else self.rows[rows]
 
     def scaled(self, impurity: Any) -> Any:
         """An impurity in the user's units, in those of the kernels."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulecraft.kernels import inlined
+from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.learn.cart.grower import Tree
-from rulecraft.learn.cart.layout import Records, bare_kernel
+from rulecraft.learn.cart.layout import Records
 from rulecraft.learn.cart.problem import TOLERANCE
 from rulecraft.trees import Flags, Floats, Indices
 
@@ -43,7 +43,7 @@ def capped(tree: Tree, max_leaves: int | None) -> Tree:
     return tree.keeping(splits)
 
 
-@bare_kernel
+@lean_kernel
 def _weakest_links(
     nodes: Records, alphas: Floats, steps: Flags, gains: Floats, scratch: Indices
 ) -> None:
@@ -60,12 +60,12 @@ def _weakest_links(
             alphas[index], gains[index], scratch[tops, index] = -1.0, 0.0, -1
             continue
         gain, size = nodes[index].gain, 1
-        a, b = scratch[tops, child], scratch[tops, child + 1]
-        while (top := _merge(a, b, alphas, scratch)) >= 0 and alphas[top] >= gain / size:
+        top = _merge(scratch[tops, child], scratch[tops, child + 1], alphas, scratch)
+        while top >= 0 and alphas[top] >= gain / size:
             gain += gains[top]
             size += scratch[sizes, top]
             steps[top] = False
-            a, b = scratch[lefts, top], scratch[rights, top]
+            top = _merge(scratch[lefts, top], scratch[rights, top], alphas, scratch)
         alphas[index], gains[index], scratch[sizes, index] = gain / size, gain, size
         scratch[tops, index], scratch[lefts, index], scratch[rights, index] = index, top, -1
     alphas[0] = alphas[0] / nodes[0].weight if nodes[0].left else -1.0

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import parallel_map
+from rulecraft.kernels import lean_kernel, parallel_map
 from rulecraft.learn.cart.assembly import cuts_of
 from rulecraft.learn.cart.grower import Tree, grow
-from rulecraft.learn.cart.layout import Records, Words, bare_kernel
+from rulecraft.learn.cart.layout import Records, Words
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
 from rulecraft.learn.cart.pruning import Path, capped
@@ -95,7 +95,7 @@ def _node_losses(tree: Tree, trained: Problem, held: Problem) -> Floats:
     return losses
 
 
-@bare_kernel
+@lean_kernel
 def _add_losses(
     nodes: Records,
     starts: Indices,
