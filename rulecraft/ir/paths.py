@@ -11,13 +11,15 @@ from rulecraft.ir.walk import walk
 Possible = dict[str, ValueSet]
 
 
-def walk_paths(block: Block) -> Iterator[tuple[int, Line, Formula | None, Possible]]:
+def walk_paths(
+    block: Block, start: Possible | None = None
+) -> Iterator[tuple[int, Line, Formula | None, Possible]]:
     """`walk`, with each line's formula and what is possible for the rows that arrive at it.
 
     That is exact in a tree. Failing `a and b` settles neither input, so elsewhere it may be too
     wide. Inputs are listed in the order in which the path first tests them.
     """
-    arriving: list[Possible] = [{}]
+    arriving: list[Possible] = [start or {}]
     for depth, line in walk(block):
         del arriving[depth + 1 :]
         possible = arriving[depth]

@@ -5,7 +5,7 @@ It is slow on purpose. It shares no pass and no value set with the fast paths, s
 
 import math
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rulecraft.ir import (
@@ -30,6 +30,8 @@ from rulecraft.ir import (
 )
 
 Row = Mapping[str, Value | None]
+# Stands in for `holds`, to ask what would happen if a test went the other way.
+Judge = Callable[[Condition, Row], bool]
 
 _OPERATORS = {
     "<": operator.lt,
@@ -73,52 +75,54 @@ def holds(condition: Condition, row: Row) -> bool:
             return (value in literals) != negated
 
 
-def trace(block: Block, row: Row) -> Iterator[tuple[Line, bool]]:
+def trace(block: Block, row: Row, judge: Judge = holds) -> Iterator[tuple[Line, bool]]:
     """Each line that the row meets, and whether it takes it."""
     current: object = block
     while isinstance(current, Block):
         lines, current = current.lines, None
         for line in lines:
-            taken = line.condition is None or holds(line.condition, row)
+            taken = line.condition is None or judge(line.condition, row)
             yield line, taken
             if taken:
                 current = line.then
                 break
 
 
-def deciding_line(block: Block, row: Row) -> Line | None:
-    *_, (line, taken) = trace(block, row)
+def deciding_line(block: Block, row: Row, judge: Judge = holds) -> Line | None:
+    *_, (line, taken) = trace(block, row, judge)
     return line if taken else None
 
 
-def decide(model: Model, row: Row) -> Decision:
+def decide(model: Model, row: Row, judge: Judge = holds) -> Decision:
     classes = model.target.classes
     if isinstance(model.body, Ensemble):
-        return _from_scores(raw_scores(model.body, row), model.body.scoring, classes)
-    line = deciding_line(model.body, row)
+        return _from_scores(raw_scores(model.body, row, judge), model.body.scoring, classes)
+    line = deciding_line(model.body, row, judge)
     if line is not None and isinstance(line.then, Use):
-        return _through(line.name, line.then.model, classes, row)
+        used = line.then.model
+        return _adopted(decide(used, row, judge), used.target.classes, line.name, classes)
     if line is None or not isinstance(line.then, Outcome) or line.then.value is None:
         return Decision()
     return Decision(line.then.value, line.then.probabilities(classes) or None, line.name)
 
 
-def _through(caller: str, used: Model, classes: tuple[Label, ...], row: Row) -> Decision:
-    inner = decide(used, row)
+def _adopted(
+    inner: Decision, inner_classes: tuple[Label, ...], caller: str, classes: tuple[Label, ...]
+) -> Decision:
     if inner.value is None:
         return inner
-    by_label = dict(zip(used.target.classes, inner.probabilities or (), strict=True))
+    by_label = dict(zip(inner_classes, inner.probabilities or (), strict=True))
     return inner._replace(
         probabilities=tuple(by_label.get(label, 0.0) for label in classes) or None,
         rule=caller if inner.rule is None else f"{caller}.{inner.rule}",
     )
 
 
-def raw_scores(ensemble: Ensemble, row: Row) -> tuple[float, ...]:
+def raw_scores(ensemble: Ensemble, row: Row, judge: Judge = holds) -> tuple[float, ...]:
     sums = list(ensemble.scoring.start)
     counts = [0] * len(sums)
     for member in ensemble.members:
-        leaf = deciding_line(member.block, row)
+        leaf = deciding_line(member.block, row, judge)
         assert leaf is not None and isinstance(leaf.then, Score)  # Validation has seen to it.
         for output, value in enumerate(leaf.then.values, member.output):
             sums[output] += value

@@ -1,0 +1,57 @@
+"""`rulecraft verify`"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from rulecraft.api import load
+from rulecraft.cli.output import FINDING, json_option, model_argument, write_json, write_result
+from rulecraft.cli.table_options import table_options
+from rulecraft.tables.options import ReadOptions
+
+
+@click.command("verify")
+@model_argument
+@click.option("--data", metavar="DATA", help="Also run the rows of this table.")
+@click.option(
+    "--engine",
+    "engines",
+    metavar="NAME",
+    multiple=True,
+    help="sqlite, duckdb, clickhouse or spark; repeat it for several. [default: sqlite, duckdb]",
+)
+@click.option("--url", "urls", metavar="URL", multiple=True, help="Your database (SQLAlchemy URL).")
+@click.option("--max-rows", type=click.IntRange(min=1), help="Build at most this many rows.")
+@json_option
+@table_options
+def command(
+    model: Path,
+    data: str | None,
+    engines: tuple[str, ...],
+    urls: tuple[str, ...],
+    max_rows: int | None,
+    as_json: bool,
+    reading: ReadOptions,
+) -> None:
+    """Show that the evaluator, the rule text, Python and SQL give the same answers for MODEL.
+
+    It builds rows that reach each rule and sit on the edge of each test. On your own database it
+    works in a temporary table and leaves nothing behind.
+    """
+    from rulecraft.audit.verify import DEFAULT_ENGINES, verify
+    from rulecraft.tables.reading import read_table
+
+    rules = load(model)
+    rows, spellings = None, ()
+    if data is not None:
+        table = read_table(data, reading, rules.evaluator.inputs, needed=rules.evaluator.needed)
+        rows, spellings = table.data, tuple(map(str, table.folds))
+    result = verify(rules, data=rows, engines=engines + urls or DEFAULT_ENGINES, max_rows=max_rows)
+    result = replace(result, spellings=spellings)
+    if as_json:
+        write_json(result.to_dict())
+    else:
+        write_result(str(result))
+    if not result.ok:
+        raise SystemExit(FINDING)
