@@ -1,8 +1,7 @@
 """One column, from whichever library holds it, in one of two plain forms."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -36,10 +35,19 @@ class Coded(NamedTuple):
     is_text: bool = False  # Whether the dtype says so, which matters when no value is present.
 
 
+def plain_numbers(values: Sequence[object], cells: Iterable[object]) -> Column | None:
+    """`values` as doubles, if each of their `cells` is None or a number that NumPy converts."""
+    if _PLAIN_NUMBERS.issuperset(map(type, cells)):
+        try:
+            return np.array(values, np.float64)
+        except OverflowError:  # An integer beyond the doubles.
+            return None
+    return None
+
+
 def from_objects(cells: Sequence[object]) -> Positions | Coded:
-    if len(cells) and not isinstance(cells[0], str) and set(map(type, cells)) <= _PLAIN_NUMBERS:
-        with suppress(OverflowError):  # An integer beyond the doubles.
-            return Positions("number", np.array(cells, np.float64))
+    if (numbers := plain_numbers(cells, cells)) is not None:
+        return Positions("number", numbers)
     index: defaultdict[object, int] = defaultdict(count().__next__)
     try:
         codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
@@ -48,12 +56,14 @@ def from_objects(cells: Sequence[object]) -> Positions | Coded:
     return Coded(codes, list(index))
 
 
+def as_floats(numbers: NDArray[Any]) -> Column:
+    return numbers if numbers.dtype in _FLOATS else numbers.astype(np.float64)
+
+
 def from_numpy(array: NDArray[Any]) -> Positions | Coded:
-    if array.dtype in _FLOATS:
-        return Positions("number", array)
     kind = array.dtype.kind
     if kind in "fiub":
-        return Positions("boolean" if kind == "b" else "number", array.astype(np.float64))
+        return Positions("boolean" if kind == "b" else "number", as_floats(array))
     if kind == "M":
         days = array.astype("datetime64[D]")
         positions = np.where(np.isnat(days), np.nan, days.view(np.int64))

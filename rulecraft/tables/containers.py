@@ -17,6 +17,7 @@ from rulecraft.tables.arrays import (
     from_objects,
     from_pandas,
     from_polars,
+    plain_numbers,
 )
 
 _ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array or a list of rows"
@@ -28,6 +29,7 @@ class Container(NamedTuple):
     # Each name's position, or None where columns have no names.
     positions: dict[str, int] | None
     column: Callable[[int], Positions | Coded]
+    matrix: NDArray[Any] | None = None  # All of it, if it is a plain array of numbers.
 
 
 def open_container(X: Any) -> Container:
@@ -87,7 +89,10 @@ def _array(array: NDArray[Any]) -> Container:
     if isinstance(array, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(array), np.array(None), array.data)
     matrix = np.asarray(array)
-    return Container(len(matrix), matrix.shape[1], None, lambda at: from_numpy(matrix[:, at]))
+    numbers = matrix if matrix.dtype.kind in "fiub" else None
+    return Container(
+        len(matrix), matrix.shape[1], None, lambda at: from_numpy(matrix[:, at]), numbers
+    )
 
 
 def _not_a_table(found: str) -> DataError:
@@ -126,6 +131,8 @@ def _rows(rows: list[Any]) -> Container:
             )
     if hasattr(rows[0], "keys"):  # Rows of a pandas frame.
         return _records([dict(row) for row in rows])
+    if (matrix := plain_numbers(rows, chain.from_iterable(rows))) is not None:
+        return _array(matrix)
     columns = list(zip(*rows, strict=True))
     return Container(len(rows), len(columns), None, lambda at: from_objects(columns[at]))
 

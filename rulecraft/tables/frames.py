@@ -10,7 +10,7 @@ import numpy as np
 from rulecraft.errors import DataError, did_you_mean
 from rulecraft.ir.nodes import Input, InputType, Value
 from rulecraft.ir.values import position_of, type_of, value_at
-from rulecraft.tables.arrays import Coded, Column, Positions
+from rulecraft.tables.arrays import Coded, Column, Positions, as_floats
 from rulecraft.tables.containers import Container, open_container
 from rulecraft.tables.scalars import EXPECTED, Misfit, plain_value, typed_value
 
@@ -31,15 +31,22 @@ class Encoder:
     def __init__(self, inputs: Sequence[Input], needed: Collection[str] | None = None) -> None:
         wanted = None if needed is None else set(needed)
         self.inputs = inputs
-        self.indices = [at for at, c in enumerate(inputs) if wanted is None or c.name in wanted]
-        self.needed = [inputs[at] for at in self.indices]
+        indices = [at for at, c in enumerate(inputs) if wanted is None or c.name in wanted]
+        self.indices = np.array(indices, np.int64)
+        self.needed = [inputs[at] for at in indices]
+        self._all_numbers = all(column.type == "number" for column in self.needed)
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:
         return {column.name: _codes_of(column) for column in self.needed}
 
-    def encode(self, X: object) -> Encoded:
-        container = open_container(X)
+    def whole_matrix(self, container: Container) -> Column | None:
+        """An array that needs no work column by column. The needed ones are at `indices`."""
+        if container.matrix is None or not self._all_numbers or container.width != len(self.inputs):
+            return None
+        return as_floats(container.matrix)
+
+    def encode(self, container: Container) -> Encoded:
         columns = {
             column.name: _encode(raw, column, self._codes[column.name])
             for column, raw in zip(self.needed, self.read(container), strict=True)
@@ -58,7 +65,7 @@ class Encoder:
                     f"{len(self.inputs)} features as input. Columns without names are taken by "
                     "position, so all of them must be there."
                 )
-            return [container.column(at) for at in self.indices]
+            return [container.column(at) for at in self.indices.tolist()]
         absent = [column.name for column in self.needed if column.name not in positions]
         if absent:
             raise self._absent(absent, positions)
@@ -80,7 +87,7 @@ def encode_columns(
     X: object, inputs: Sequence[Input], needed: Collection[str] | None = None
 ) -> Encoded:
     """Encode the `needed` inputs (by default, all) of a frame, an array or a list of rows."""
-    return Encoder(inputs, needed).encode(X)
+    return Encoder(inputs, needed).encode(open_container(X))
 
 
 def learn_columns(X: object) -> tuple[tuple[Input, ...], list[Column]]:

@@ -1,0 +1,88 @@
+"""A table as kernels read it: in place, through the address of each column.
+
+Addresses let one compiled kernel serve row-major arrays, column-major ones and frames whose
+columns lie anywhere, and spare a tree from copying the many cells that it never looks at.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from rulecraft.tables.arrays import Column
+
+# A model that tests nothing still gets a column, since a leaf reads one.
+_NO_COLUMN = np.zeros(1)
+# Up to here, copying the columns is cheaper than asking for their addresses.
+_FEW_ROWS = 256
+
+
+class Cells(NamedTuple):
+    """The value in column `c` and row `r` lies at `addresses[c] + r * stride`."""
+
+    n_rows: int
+    addresses: NDArray[np.int64]
+    stride: int
+    zero: np.floating[Any]  # Tells a kernel the cells' type.
+    source: Column | Sequence[Column]  # A matrix or columns. Holding them keeps addresses valid.
+    positions: NDArray[np.int64] | None = None  # Of the columns, in a matrix.
+
+    @staticmethod
+    def of_matrix(matrix: Column, positions: NDArray[np.int64]) -> "Cells":
+        """Chosen columns of a 2-D array of float64 or float32."""
+        if not len(positions):
+            return Cells.of_columns([], len(matrix))
+        row_stride, column_stride = matrix.strides
+        addresses = positions * column_stride + matrix.ctypes.data
+        return Cells(len(matrix), addresses, row_stride, matrix.dtype.type(), matrix, positions)
+
+    @staticmethod
+    def of_columns(columns: Sequence[Column], n_rows: int) -> "Cells":
+        """The columns as they lie, or contiguous ones if they differ in type or stride."""
+        if not columns:
+            return Cells(n_rows, np.array([_NO_COLUMN.ctypes.data]), 0, np.float64(), ())
+        if n_rows <= _FEW_ROWS:
+            return Cells.of_matrix(np.array(columns, np.float64).T, np.arange(len(columns)))
+        layouts = {(column.dtype, column.strides[0]) for column in columns}
+        if len(layouts) > 1:
+            dtype = np.result_type(*{dtype for dtype, _ in layouts})
+            columns = [np.ascontiguousarray(column, dtype) for column in columns]
+        addresses = np.array([column.ctypes.data for column in columns], np.int64)
+        return Cells(n_rows, addresses, columns[0].strides[0], columns[0].dtype.type(), columns)
+
+    def take(self, rows: NDArray[np.intp]) -> "Cells":
+        if isinstance(self.source, np.ndarray):
+            chosen = self.source[np.ix_(rows, np.asarray(self.positions))]
+            return Cells.of_matrix(chosen, np.arange(chosen.shape[1]))
+        return Cells.of_columns([column[rows] for column in self.source], len(rows))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_cell(typing_context: Any, zero: Any, address: Any) -> Any:
+    """In a kernel: the cell at an address, as a double."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[1], context.get_value_type(zero).as_pointer())
+        return context.cast(builder, builder.load(pointer, align=1), zero, types.float64)
+
+    return types.float64(zero, address), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing_context: Any, address: Any) -> Any:
+    """In a kernel: start loading a cache line. The address need not be valid."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(address), generate

@@ -1,0 +1,106 @@
+"""Runs a tree or an ensemble over a table: picks the kernel, and shares the rows among threads."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from rulecraft.ir import Scoring
+from rulecraft.kernels import parallel_map, thread_count
+from rulecraft.runtime.cells import Cells
+from rulecraft.runtime.sweeper import Sweeper
+from rulecraft.runtime.walker import Walker
+from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
+
+# Each tree walks a whole chunk before the next one starts. A chunk should be long enough to repay
+# loading the tree, and small enough to stay in the last cache.
+_CHUNK_CELLS = 2**20
+_CHUNK_ROWS = range(2**11, 2**16)
+# Rows times trees that repay waking another thread.
+_WORK_PER_THREAD = 2**13
+
+
+class TreeScorer:
+    """Finds the leaves of trees whose features index the columns of `Cells`."""
+
+    def __init__(self, trees: Trees, is_text: Flags) -> None:
+        self._trees = trees
+        self._is_text = is_text
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self._trees, self._is_text)
+
+    def leaf_rows(self, cells: Cells, n_jobs: int | None, tree: int = 0) -> Indices:
+        """The row of `values` that each row reaches."""
+        walker, found = self._walker, np.empty(cells.n_rows, np.int32)
+        _by_chunks(
+            lambda at, to: walker.find_leaves(cells, at, to, tree, found[at:to]), cells, n_jobs
+        )
+        return found
+
+    def leaf_ordinals(self, cells: Cells) -> Indices:
+        """For each row and tree, the place of the leaf reached among that tree's leaves."""
+        ordinals = np.empty((cells.n_rows, len(self._trees.roots)), np.int32)
+        for tree, column in enumerate(ordinals.T):
+            column[:] = self._numbered.leaf_rows(cells, -1, tree)
+        return ordinals
+
+    @cached_property
+    def _numbered(self) -> "TreeScorer":
+        trees = self._trees
+        owners = np.full(len(trees.feature), -1)
+        nodes = trees.roots
+        owners[nodes] = np.arange(len(nodes))
+        while len(nodes := nodes[trees.feature[nodes] != LEAF]):
+            children = np.concatenate([trees.left[nodes], trees.right[nodes]])
+            unvisited = np.unique(children[owners[children] < 0])
+            owners[children] = np.tile(owners[nodes], 2)
+            nodes = unvisited
+        leaves = np.flatnonzero(trees.feature == LEAF)
+        leaves = leaves[np.argsort(owners[leaves], kind="stable")]
+        left = trees.left.copy()
+        left[leaves] = np.arange(len(leaves)) - np.searchsorted(owners[leaves], owners[leaves])
+        return TreeScorer(replace(trees, left=left), self._is_text)
+
+
+class EnsembleScorer(TreeScorer):
+    def __init__(self, trees: Trees, is_text: Flags, scoring: Scoring, outputs: Indices) -> None:
+        super().__init__(trees, is_text)
+        self.scoring = scoring
+        self._outputs = outputs
+        self._start = np.array(scoring.start, np.float64)
+        added_to = (outputs[:, None] + np.arange(trees.values.shape[1])).ravel()
+        self.divisors = np.bincount(added_to, minlength=len(scoring.start)).clip(min=1)
+
+    @cached_property
+    def _adder(self) -> Sweeper | Walker:
+        return Sweeper.plan(self._trees, len(self._is_text)) or self._walker
+
+    def scores(self, cells: Cells, n_jobs: int | None) -> Floats:
+        adder, scores = self._adder, np.empty((cells.n_rows, len(self._start)))
+
+        def fill(start: int, stop: int) -> None:
+            chunk = scores[start:stop]
+            chunk[:] = self._start
+            adder.add_scores(cells, start, stop, self._outputs, chunk)
+            if self.scoring.combine == "mean":
+                chunk /= self.divisors
+
+        _by_chunks(fill, cells, n_jobs, len(self._outputs))
+        return scores
+
+
+def _by_chunks(
+    work: Callable[[int, int], None], cells: Cells, n_jobs: int | None, n_trees: int = 1
+) -> None:
+    n_rows = cells.n_rows
+    threads = max(1, min(thread_count(n_jobs), n_rows * n_trees // _WORK_PER_THREAD, n_rows // 64))
+    if threads == 1 and n_rows <= _CHUNK_ROWS.start:
+        work(0, n_rows)
+        return
+    longest = min(max(_CHUNK_CELLS // len(cells.addresses), _CHUNK_ROWS.start), _CHUNK_ROWS.stop)
+    rounds = -(-n_rows // (longest * threads))
+    size = -(-n_rows // (rounds * threads))
+    parallel_map(lambda at: work(at, min(at + size, n_rows)), range(0, n_rows, size), threads)
