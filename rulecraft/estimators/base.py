@@ -31,19 +31,20 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     """Fits with a learner and predicts with the evaluator that compiled rules also use."""
 
     _settings: ClassVar[Callable[..., Any]]
-    _learner: ClassVar[Callable[[Dataset, Any], Fitted]]
+    _learner: ClassVar[Callable[..., Fitted]]
     _evaluator: "Evaluator | None" = None
 
     model_: TreeModel
     feature_importances_: Floats
     n_features_in_: int
+    classes_: NDArray[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a frame, an array or a list of rows.
 
         Text, categories, booleans, dates and missing values are taken as they are.
         """
-        kind = type(self)
+        kind: Any = type(self)
         settings = kind._settings(**{name: getattr(self, name) for name in _parameters(kind)})
         data = make_dataset(X, y, classify=is_classifier(self), sample_weight=sample_weight)
         if len(getattr(y, "shape", ())) == 2:
@@ -105,7 +106,7 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each row, in the dtype of the training labels."""
         indices = self._run(X).class_indices()
-        return self.classes_.take(indices)
+        return self.classes_[indices]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, in the order of `classes_`."""

@@ -23,9 +23,10 @@ def is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def is_number(value: object) -> bool:
+def is_number(value: Any) -> bool:
     """Whether this is a finite number. Booleans are not."""
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+    finite = isinstance(value, Real) and (is_whole(value) or math.isfinite(value))
+    return finite and not isinstance(value, bool)
 
 
 def check_whole(

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from rulecraft import progress
 from rulecraft.kernels import thread_count
 from rulecraft.learn.building import TreeBuilder, importances
-from rulecraft.learn.chaid.merging import TEST, Counts, Merging, merge_predictors
+from rulecraft.learn.chaid.merging import TEST, Counts, Merging, make_space, merge_predictors
 from rulecraft.learn.chaid.predictors import Grouping, make_predictors
 from rulecraft.learn.chaid.settings import ChaidSettings
 from rulecraft.learn.columns import Codes, over_columns
@@ -62,6 +61,7 @@ class _Grower:
             log_alpha=math.log(settings.alpha_merge),
             min_weight=float(row_count(settings.min_samples_leaf, n_rows)),
         )
+        self.most_codes = int(np.diff(self.merging.first_code).max())
         self.builder = TreeBuilder()
         self.gains = np.zeros(len(codes))
 
@@ -92,7 +92,9 @@ class _Grower:
         y, weights = self.data.y.take(rows), self.weights.take(rows)
         weight = float(weights.sum())
         if self.data.n_classes:
-            counts = np.bincount(y, weights, self.data.n_classes) * self.unit
+            counts = np.asarray(
+                np.bincount(y, weights, self.data.n_classes) * self.unit, np.float64
+            )
             shares = counts / math.fsum(counts)
             gini = 1.0 - float(np.square(shares).sum())
             return _Sample(rows, y.astype(np.float64), weights, weight, shares, counts, gini)
@@ -110,8 +112,12 @@ class _Grower:
         group_of = np.empty(self.merging.first_code[-1], np.int64)
         tests = np.zeros(len(self.predictors), TEST)
         node = (sample.rows, sample.y, sample.weights, sample.impurity)
-        work = partial(merge_predictors, self.merging, *node, group_of, tests)
-        over_columns(work, len(sample.rows), len(tests), self.threads)
+
+        def merge(first: int, last: int) -> None:
+            space = make_space(self.most_codes, self.data.n_classes)
+            merge_predictors(self.merging, *node, space, group_of, tests, first, last)
+
+        over_columns(merge, len(sample.rows), len(tests), self.threads)
         return _Contest(group_of, tests)
 
     def _winner(self, contest: _Contest) -> int | None:

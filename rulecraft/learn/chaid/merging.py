@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import inlined, kernel, subkernel
+from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.learn.chaid.significance import log_chi_square_tail, log_f_tail, log_multiplier
-from rulecraft.learn.columns import Codes
+from rulecraft.learn.columns import Codes, wide
 from rulecraft.trees import Flags, Floats
 
 Counts = NDArray[np.int64]
@@ -44,13 +44,34 @@ class Merging(NamedTuple):
     min_weight: float
 
 
-@kernel
+class Space(NamedTuple):
+    """One thread's working arrays, with room for the predictor that has most categories."""
+
+    table: Floats
+    alive: Counts  # The groups not yet merged into another, each named by its first category.
+    partner: Counts
+    log_p: Floats  # Of each group's difference from its partner.
+    searched: Counts  # When the partner was found, counted in merges.
+    changed: Counts  # When the group last took part in a merge.
+    least: Floats
+
+
+def make_space(n_codes: int, n_classes: int) -> Space:
+    alive, partner, searched, changed = np.empty((4, n_codes), np.int64)
+    table = np.empty((n_codes, 1 + n_classes if n_classes else 3))
+    return Space(
+        table, alive, partner, np.empty(n_codes), searched, changed, np.empty(n_classes + 1)
+    )
+
+
+@lean_kernel
 def merge_predictors(
     merging: Merging,
     rows: Codes,
     y: Floats,
     weights: Floats,
     variance: float,
+    space: Space,
     group_of: Counts,
     tests: NDArray[Any],
     first: int,
@@ -61,19 +82,19 @@ def merge_predictors(
     Groups are numbered in order of their first category. `y` is a class, or a number less the
     node's mean.
     """
-    n_classes = merging.n_classes
+    n_classes, alive = merging.n_classes, space.alive
     for feature in range(first, last):
         groups = group_of[merging.first_code[feature] : merging.first_code[feature + 1]]
-        table = _tabulate(merging.codes[feature], len(groups), n_classes, rows, y, weights)
-        alive = np.empty(len(groups), np.int64)
-        n_categories = np.int64(0)
+        table = space.table[: len(groups)]
+        _tabulate(table, merging.codes[feature], n_classes, rows, y, weights)
+        n_categories = wide(0)
         for code in range(len(groups)):
             groups[code] = ABSENT
             if table[code, _WEIGHT] > 0.0:
                 groups[code] = alive[n_categories] = code
                 n_categories += 1
         ordinal, floating = merging.ordinal[feature], groups[-1] != ABSENT
-        n_groups = _merge(merging, table, alive, n_categories, groups, ordinal, variance)
+        n_groups = _merge(merging, table, space, n_categories, groups, ordinal, variance)
         _number_groups(groups)
         test = tests[feature]
         test["n_groups"] = n_groups
@@ -82,44 +103,42 @@ def merge_predictors(
                 _chi_square_test(table, alive, n_groups, test)
             else:
                 _f_test(table, alive, n_groups, test)
-            multiplier = log_multiplier(n_categories, n_groups, ordinal, floating)
+            multiplier = log_multiplier(n_categories, n_groups, ordinal, floating, space.log_p)
             test["log_adjusted_p"] = test["log_p"] + multiplier
 
 
 @subkernel
 def _tabulate(
-    column: Codes, n_codes: int, n_classes: int, rows: Codes, y: Floats, weights: Floats
-) -> Floats:
-    table = np.empty((n_codes, 1 + n_classes if n_classes else 3))
-    for code in range(n_codes):
+    table: Floats, column: Codes, n_classes: int, rows: Codes, y: Floats, weights: Floats
+) -> None:
+    for code in range(len(table)):
         for slot in range(table.shape[1]):
             table[code, slot] = 0.0
     if n_classes:
         for index in range(len(rows)):
             table[column[rows[index]], np.uint64(1 + np.int64(y[index]))] += weights[index]
-        for code in range(n_codes):
+        for code in range(len(table)):
             for slot in range(1, 1 + n_classes):
                 table[code, _WEIGHT] += table[code, slot]
-        return table
+        return
     for index in range(len(rows)):
         code, weight = column[rows[index]], weights[index]
         table[code, _WEIGHT] += weight
         table[code, _MEAN] += weight * y[index]
         table[code, _SQUARES] += weight * y[index] * y[index]
-    for code in range(n_codes):
+    for code in range(len(table)):
         if table[code, _WEIGHT] > 0.0:
             mean = table[code, _MEAN] / table[code, _WEIGHT]
             squares = table[code, _SQUARES] - mean * table[code, _MEAN]
             table[code, _MEAN] = mean
             table[code, _SQUARES] = squares if squares > _NOISE * table[code, _SQUARES] else 0.0
-    return table
 
 
 @subkernel
 def _merge(
     merging: Merging,
     table: Floats,
-    alive: Counts,
+    space: Space,
     count: int,
     joined: Counts,
     ordinal: bool,
@@ -131,14 +150,12 @@ def _merge(
     existed then, so the search is repeated only when an outdated pair comes out on top. This
     makes the work quadratic in the categories, where testing every pair each time is cubic.
     """
-    log_p, least = np.empty(len(table)), np.empty(merging.n_classes + 1)
-    partner, searched = np.empty(len(table), np.int64), np.empty(len(table), np.int64)
-    changed = np.empty(len(table), np.int64)
+    _, alive, partner, log_p, searched, changed, least = space
     for group in range(len(table)):
         log_p[group], partner[group], searched[group], changed[group] = math.inf, group, -1, 0
     clock, by_size = 0, False
     while count > 1:
-        at = np.int64(0)
+        at = wide(0)
         for other in range(1, count):
             if by_size:
                 if table[alive[other], _WEIGHT] < table[alive[at], _WEIGHT]:

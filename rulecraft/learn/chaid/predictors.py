@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import ParameterError, did_you_mean
 from rulecraft.ir import Input
 from rulecraft.ir.spelling import spell_name
-from rulecraft.kernels import kernel, parallel_map
+from rulecraft.kernels import lean_kernel, parallel_map
 from rulecraft.learn.building import TreeBuilder
 from rulecraft.learn.chaid.merging import ABSENT
 from rulecraft.learn.chaid.settings import ChaidSettings, Ordinal
@@ -154,13 +154,13 @@ def _distinct(numbers: Floats, weights: Floats | None) -> tuple[Floats, NDArray[
     return values, np.cumsum(np.bincount(ranks, weights))
 
 
-@kernel
+@lean_kernel
 def _code_bins(numbers: Floats, highs: Floats, codes: Codes) -> None:
-    codes[:] = 0
     block = 1024
     # Counting the bins below each value, a block at a time, vectorises; a search does not.
     for start in range(0, len(numbers), block):
         values, counted = numbers[start : start + block], codes[start : start + block]
+        counted[:] = 0
         for high in highs:
             for index in range(len(values)):
                 counted[index] += not values[index] <= high

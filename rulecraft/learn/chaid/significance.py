@@ -5,9 +5,8 @@ On a large table p underflows to 0 and the multiplier overflows, so both stay lo
 
 import math
 
-import numpy as np
-
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.trees import Floats
 
 _PRECISION = 1e-14
 _MOST_TERMS = 100_000
@@ -73,10 +72,12 @@ def _next_term(top: float, bottom: float, upper: float, lower: float) -> tuple[f
 
 
 @subkernel
-def log_multiplier(categories: int, groups: int, ordinal: bool, floating: bool) -> float:
+def log_multiplier(
+    categories: int, groups: int, ordinal: bool, floating: bool, spare: Floats
+) -> float:
     """The number of ways to merge this many categories into this many groups (Kass, 1980)."""
     if not ordinal:
-        return _log_stirling(categories, groups)
+        return _log_stirling(groups, spare[: categories - groups + 1])
     neighbours = (
         math.lgamma(float(categories))
         - math.lgamma(float(groups))
@@ -89,9 +90,8 @@ def log_multiplier(categories: int, groups: int, ordinal: bool, floating: bool) 
 
 
 @inlined
-def _log_stirling(categories: int, groups: int) -> float:
-    """Of the second kind. `ways[j]` is S(r + j, r), for one r after another."""
-    ways = np.empty(categories - groups + 1)
+def _log_stirling(groups: int, ways: Floats) -> float:
+    """Of the second kind. `ways[j]` is log S(r + j, r), for each r in turn up to `groups`."""
     for extra in range(len(ways)):
         ways[extra] = 0.0
     for size in range(2, groups + 1):

@@ -3,17 +3,30 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.learn.columns import wide
 from rulecraft.learn.multiway.records import BY_CATEGORY, ENTRY, Records
+from rulecraft.learn.multiway.table import Table
 
 _INSERTION_SORT_UP_TO = 24
 _DIGIT_BITS = 11
-# What `sort_words` needs: a tally per digit.
-TALLY_SIZE = 1 << _DIGIT_BITS
 # A word holds a code in its upper half and a position in its lower half.
 HALF = 32
 LOWER_HALF = (1 << HALF) - 1
+
+
+Space = tuple[Records, NDArray[np.int64], NDArray[np.int64]]
+
+
+def make_space(count: int) -> Space:
+    """Spare entries, words and a tally per digit: enough to divide a node of this size."""
+    return (
+        np.empty(count, ENTRY),
+        np.empty(2 * count, np.int64),
+        np.empty(1 << _DIGIT_BITS, np.int64),
+    )
 
 
 @inlined
@@ -25,7 +38,7 @@ def _bit_length(value: int) -> int:
 
 
 @subkernel
-def sort_words(words: Any, count: int, lowest: int, highest: int, tally: Any) -> int:
+def _sort_words(words: Any, count: int, lowest: int, highest: int, tally: Any) -> int:
     """Sort `words[:count]` by code, stably. Returns where they then begin: 0 or `count`."""
     if count <= _INSERTION_SORT_UP_TO:
         for index in range(1, count):
@@ -65,20 +78,14 @@ def sort_by_code(
     """Put a word per entry into `words`, in order of code. Returns where they begin."""
     lowest, highest = LOWER_HALF, 0
     for index in range(start, stop):
-        code = np.int64(column[entries[np.uint64(index)]["row"]])
+        code = wide(column[entries[np.uint64(index)]["row"]])
         words[np.uint64(index - start)] = code << HALF | index - start
         lowest, highest = min(lowest, code), max(highest, code)
-    return sort_words(words, stop - start, lowest, highest, tally)
-
-
-@subkernel
-def make_space(count: int) -> Any:
-    """What `divide` needs for a node of up to `count` entries."""
-    return np.empty(count, ENTRY), np.empty(2 * count, np.int64), np.empty(TALLY_SIZE, np.int64)
+    return _sort_words(words, stop - start, lowest, highest, tally)
 
 
 @inlined
-def most_branches(table: Any, node: Any, n_entries: int) -> int:
+def most_branches(table: Table, node: Any, n_entries: int) -> int:
     """The room that `divide` needs in `parts`."""
     return min(n_entries, table.n_codes[node["feature"]]) if node["cut"] == BY_CATEGORY else 2
 
@@ -91,7 +98,7 @@ def _move_up_front(
     front, back = start, 0
     for index in range(start, stop):
         entry = entries[np.uint64(index)]
-        fits = np.int64(column[entry["row"]] <= highest)
+        fits = wide(column[entry["row"]] <= highest)
         # Writing to both places costs less than a branch that cannot be predicted.
         spare[np.uint64(back)] = entry
         entries[np.uint64(front)] = entry
@@ -104,12 +111,12 @@ def _move_up_front(
 
 @subkernel
 def divide(
-    table: Any,
+    table: Table,
     node: Any,
     entries: Records,
     start: int,
     stop: int,
-    space: Any,
+    space: Space,
     parts: Records,
     at: int,
 ) -> int:
@@ -136,7 +143,7 @@ def divide(
         for index in range(known - start):
             entries[np.uint64(start + index)] = spare[np.uint64(index)]
     else:
-        middle = _move_up_front(column, np.int64(node["cut"]), entries, start, known, spare)
+        middle = _move_up_front(column, wide(node["cut"]), entries, start, known, spare)
         parts[at]["branch"], parts[at]["start"] = 0, start
         at += middle > start
         parts[at]["branch"], parts[at]["start"] = 1, middle
@@ -196,3 +203,13 @@ def count_part(part: Any, entries: Records, counts: Any) -> None:
     for index in range(part["missing_start"], part["missing_stop"]):
         entry = entries[np.uint64(index)]
         counts[entry["label"]] += entry["weight"] * share
+
+
+@inlined
+def weight_and_errors(counts: Any) -> tuple[float, float]:
+    """The total of these class weights, and the part of it outside the heaviest class."""
+    weight = heaviest = 0.0
+    for label in range(len(counts)):
+        weight += counts[label]
+        heaviest = max(heaviest, counts[label])
+    return weight, weight - heaviest

@@ -7,7 +7,7 @@ from rulecraft.kernels import thread_count
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.assembling import Cutter, binary_trees, compacted, count_leaves, gains
-from rulecraft.learn.multiway.growing import Contest, grow
+from rulecraft.learn.multiway.growing import Grower
 from rulecraft.learn.multiway.pruning import collapse, prune_and_route
 from rulecraft.learn.multiway.records import ENTRY, Growth, Pruning
 from rulecraft.learn.multiway.table import code_table
@@ -30,9 +30,9 @@ def fit_multiway(
     table = code_table(data, ignore_tiny_gaps=c45, threads=threads)
     min_weight = float(row_count(settings.min_samples_leaf, round(weights.sum())))
     growth = Growth(c45, min_weight, int(settings.max_depth or data.n_rows))
-    contests: dict[int, Contest] | None = {} if settings.trace else None
+    grower = Grower(table, growth, data.n_classes, threads, traced=settings.trace)
 
-    tree = grow(table, entries, data.n_classes, growth, threads, contests)
+    tree = grower.grow(entries)
     if c45:
         collapse(tree.nodes)
     tree, depth = compacted(prune_and_route(table, entries, tree, pruning))
@@ -42,5 +42,5 @@ def fit_multiway(
         model=TreeModel(data.target, data.inputs, binary_trees(tree, cutter, unit)),
         importances=importances(tree.nodes["feature"], gains(tree), len(data.inputs)),
         details={"n_leaves": count_leaves(tree, table), "depth": depth},
-        trace=None if contests is None else trace_of(tree, cutter, contests, unit, c45=c45),
+        trace=trace_of(tree, cutter, grower.contests, unit, c45=c45) if settings.trace else None,
     )

@@ -1,20 +1,20 @@
 """Grows the tree a batch of nodes at a time, so that threads can share the columns."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from rulecraft import progress
-from rulecraft.kernels import inlined, kernel
-from rulecraft.learn.columns import over_columns
+from rulecraft.kernels import inlined, lean_kernel
+from rulecraft.learn.columns import over_columns, wide
 from rulecraft.learn.multiway.dividing import (
+    Space,
     copy_part,
     count_part,
     divide,
     make_space,
-    most_branches,
     size_of,
+    weight_and_errors,
 )
 from rulecraft.learn.multiway.records import (
     ADMISSIBLE,
@@ -27,7 +27,7 @@ from rulecraft.learn.multiway.records import (
     Growth,
     Records,
 )
-from rulecraft.learn.multiway.scoring import score_columns, xlog2x_table
+from rulecraft.learn.multiway.scoring import score_columns, scoring_space, xlog2x_table
 from rulecraft.learn.multiway.table import Table
 from rulecraft.trees import LEAF, Flags, Floats
 
@@ -60,45 +60,64 @@ def root_part(n_entries: int) -> Records:
     return part
 
 
-def grow(
-    table: Table,
-    entries: Records,
-    n_classes: int,
-    growth: Growth,
-    threads: int,
-    contests: dict[int, Contest] | None,
-) -> Tree:
-    """Grow until no split is admissible. `contests`, if given, is filled in for the trace."""
-    logs = xlog2x_table(len(entries))
-    averaged = _averaged_columns(table, entries["weight"].sum())
-    pending = [(entries, root_part(len(entries)), 0)]
-    batches = []
-    n_nodes = 1
-    with progress.task("Growing the tree") as advance:
-        while pending:
-            entries, parts, depth = _next_batch(pending)
-            counts = np.empty((len(parts), n_classes))
-            nodes = np.zeros(len(parts), NODE)
-            entries, splittable = _gather(growth, depth, entries, parts, nodes, counts)
-            scores = _score(
-                table, growth, entries, parts[splittable], counts[splittable], logs, threads
-            )
-            children = _split(
-                table, growth, averaged, entries, parts, splittable, scores, nodes, n_nodes
-            )
-            if len(children):
-                pending.append((entries, children, depth + 1))
-                n_nodes += len(children)
-            batches.append((parts["node"].copy(), nodes, counts))
-            if contests is not None:
-                weights, features = counts[splittable].sum(axis=1), nodes["feature"][splittable]
-                found = map(Contest, weights.tolist(), scores.T, (features != LEAF).tolist())
-                contests.update(zip(parts["node"][splittable].tolist(), found, strict=True))
-            advance(len(parts))
-    tree = Tree(np.empty(n_nodes, NODE), np.empty((n_nodes, n_classes)))
-    for indices, nodes, counts in batches:
-        tree.nodes[indices], tree.counts[indices] = nodes, counts
-    return tree
+class Grower:
+    """Grows one tree. With `traced`, it keeps in `contests` how each node's columns scored."""
+
+    def __init__(
+        self, table: Table, growth: Growth, n_classes: int, threads: int, *, traced: bool
+    ) -> None:
+        self.table, self.growth, self.n_classes, self.threads = table, growth, n_classes, threads
+        self.traced = traced
+        self.contests: dict[int, Contest] = {}
+        self.logs = xlog2x_table(table.codes.shape[1])
+        self.most_branches = table.n_codes[table.nominal].max(initial=2)
+        self.n_nodes = 1
+
+    def grow(self, entries: Records) -> Tree:
+        averaged = _averaged_columns(self.table, entries["weight"].sum())
+        pending = [(entries, root_part(len(entries)), 0)]
+        batches = []
+        with progress.task("Growing the tree") as advance:
+            while pending:
+                source, parts, depth, size = _next_batch(pending)
+                counts, nodes = np.empty((len(parts), self.n_classes)), np.zeros(len(parts), NODE)
+                entries, unsettled = np.empty(size, ENTRY), np.empty(len(parts), np.bool_)
+                _gather(self.growth, depth, source, parts, nodes, counts, entries, unsettled)
+                if len(at := np.flatnonzero(unsettled)):
+                    splits = nodes[at]
+                    children = self._split(entries, parts[at], counts[at], splits, averaged)
+                    nodes[at] = splits
+                    pending += [(entries, children, depth + 1)] if len(children) else []
+                batches.append((parts["node"].copy(), nodes, counts))
+                advance(len(parts))
+        tree = Tree(np.empty(self.n_nodes, NODE), np.empty((self.n_nodes, self.n_classes)))
+        for indices, nodes, counts in batches:
+            tree.nodes[indices], tree.counts[indices] = nodes, counts
+        return tree
+
+    def _split(
+        self, entries: Records, parts: Records, counts: Floats, nodes: Records, averaged: Flags
+    ) -> Records:
+        """Give each node its winning split, if it has one, and return the children's parts."""
+        table, sizes = self.table, parts["stop"] - parts["start"]
+        largest = int(sizes.max())
+        scores = np.zeros((len(table.codes), len(parts)), SCORE)
+
+        def score(first: int, last: int) -> None:
+            space = scoring_space(largest, self.n_classes)
+            batch = (entries, parts, counts)
+            score_columns(table, self.growth, *batch, self.logs, space, scores, first, last)
+
+        over_columns(score, int(parts["stop"][-1]), len(scores), self.threads)
+        children = np.empty(np.minimum(sizes, self.most_branches).sum(), PART)
+        _choose(self.growth, averaged, scores, nodes)
+        count = _branch(table, entries, parts, nodes, make_space(largest), children, self.n_nodes)
+        self.n_nodes += count
+        if self.traced:
+            was_split = (nodes["feature"] != LEAF).tolist()
+            found = map(Contest, counts.sum(axis=1).tolist(), scores.T, was_split)
+            self.contests.update(zip(parts["node"].tolist(), found, strict=True))
+        return children[:count]
 
 
 def _averaged_columns(table: Table, weight: float) -> Flags:
@@ -107,104 +126,75 @@ def _averaged_columns(table: Table, weight: float) -> Flags:
     return averaged if averaged.any() else ~averaged
 
 
-def _next_batch(pending: list[tuple[Records, Records, int]]) -> tuple[Records, Records, int]:
+def _next_batch(pending: list[tuple[Records, Records, int]]) -> tuple[Records, Records, int, int]:
+    """Entries, parts of them, their depth, and the number of entries that those parts hold."""
     entries, parts, depth = pending.pop()
-    sizes = parts["stop"] - parts["start"] + parts["missing_stop"] - parts["missing_start"]
-    taken = 1 + int(np.searchsorted(np.cumsum(sizes), _BATCH_ENTRIES))
+    ends = np.cumsum(
+        parts["stop"] - parts["start"] + parts["missing_stop"] - parts["missing_start"]
+    )
+    taken = min(1 + int(ends.searchsorted(_BATCH_ENTRIES)), len(parts))
     if taken < len(parts):
         pending.append((entries, parts[taken:], depth))
-    return entries, parts[:taken], depth
+    return entries, parts[:taken], depth, int(ends[taken - 1])
 
 
-def _score(
-    table: Table,
-    growth: Growth,
-    entries: Records,
-    parts: Records,
-    counts: Floats,
-    logs: Floats,
-    threads: int,
-) -> Records:
-    scores = np.zeros((len(table.codes), len(parts)), SCORE)
-    work = partial(score_columns, table, growth, entries, parts, counts, logs, scores)
-    over_columns(work, len(entries), len(scores), threads)
-    return scores
-
-
-@kernel
+@lean_kernel
 def _gather(
-    growth: Growth, depth: int, source: Records, parts: Records, nodes: Records, counts: Floats
-) -> tuple[Records, Flags]:
-    """Count each part, and copy together the rows of those that may be split.
-
-    Returns those rows, to which these parts then refer, and which parts they are.
-    """
-    splittable = np.empty(len(parts), np.bool_)
-    size = 0
+    growth: Growth,
+    depth: int,
+    source: Records,
+    parts: Records,
+    nodes: Records,
+    counts: Floats,
+    entries: Records,
+    unsettled: Flags,
+) -> None:
+    """Count each part. Those that may yet be split are marked, and moved to `entries`."""
+    size = wide(0)
     for at in range(len(parts)):
         part, node = parts[at], nodes[at]
         count_part(part, source, counts[at])
-        weight = heaviest = 0.0
-        for count in counts[at]:
-            weight += count
-            heaviest = max(heaviest, count)
+        weight, errors = weight_and_errors(counts[at])
         node["feature"], node["branch"], node["origin"] = LEAF, part["branch"], part["node"]
-        node["errors"] = weight - heaviest
-        splittable[at] = (
-            depth < growth.max_depth
-            and weight > 2 * growth.min_weight - TOLERANCE
-            and weight - heaviest >= TOLERANCE
-        )
-        size += size_of(part) * splittable[at]
-    entries = np.empty(size, ENTRY)
-    size = 0
-    for at in range(len(parts)):
-        if splittable[at]:
-            part = parts[at]
+        node["errors"] = errors
+        large = weight > 2 * growth.min_weight - TOLERANCE
+        unsettled[at] = depth < growth.max_depth and large and errors >= TOLERANCE
+        if unsettled[at]:
             copy_part(part, source, entries, size)
             part["start"], part["stop"] = size, size + size_of(part)
             size = part["stop"]
-    return entries, splittable
 
 
-@kernel
-def _split(
+@lean_kernel
+def _branch(
     table: Table,
-    growth: Growth,
-    averaged: Flags,
     entries: Records,
     parts: Records,
-    splittable: Flags,
-    scores: Records,
     nodes: Records,
+    space: Space,
+    children: Records,
     first_node: int,
-) -> Records:
-    """Give each node its winning split, and return the parts of the new children."""
-    scored = largest = most_children = 0
+) -> int:
+    """Divide the nodes that have a split, number their children, and say how many there are."""
+    count = wide(0)
     for at in range(len(parts)):
-        if splittable[at]:
-            feature = _winner(growth, averaged, scores, scored)
-            if feature != LEAF:
-                node, score = nodes[at], scores[feature, scored]
-                node["feature"], node["cut"], node["above"] = feature, score["cut"], score["above"]
-                size = parts[at]["stop"] - parts[at]["start"]
-                largest = max(largest, size)
-                most_children += most_branches(table, node, size)
-            scored += 1
-    space = make_space(largest)
-    children = np.empty(most_children, PART)
-    count = np.int64(0)
-    for at in range(len(parts)):
-        node, part = nodes[at], parts[at]
+        node, start, stop = nodes[at], parts[at]["start"], parts[at]["stop"]
         if node["feature"] != LEAF:
-            added = divide(
-                table, node, entries, part["start"], part["stop"], space, children, count
-            )
-            node["first_child"], node["n_children"] = first_node + count, added
-            count += added
+            node["first_child"] = first_node + count
+            node["n_children"] = divide(table, node, entries, start, stop, space, children, count)
+            count += node["n_children"]
     for at in range(count):
         children[at]["node"] = first_node + at
-    return children[:count]
+    return int(count)
+
+
+@lean_kernel
+def _choose(growth: Growth, averaged: Flags, scores: Records, nodes: Records) -> None:
+    for at in range(len(nodes)):
+        node = nodes[at]
+        node["feature"] = feature = _winner(growth, averaged, scores, at)
+        if feature != LEAF:
+            node["cut"], node["above"] = scores[feature, at]["cut"], scores[feature, at]["above"]
 
 
 @inlined

@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from rulecraft.kernels import inlined, kernel, subkernel
+from rulecraft.kernels import inlined, kernel, lean_kernel, subkernel
 from rulecraft.learn.building import with_room
+from rulecraft.learn.columns import wide
 from rulecraft.learn.multiway.dividing import (
+    Space,
     copy_part,
     count_part,
     divide,
     make_space,
     most_branches,
     size_of,
+    weight_and_errors,
 )
 from rulecraft.learn.multiway.growing import Tree, root_part
 from rulecraft.learn.multiway.records import BY_CATEGORY, PART, TOLERANCE, Pruning, Records
@@ -30,7 +33,7 @@ _PRUNING_SLACK = 0.1 + TOLERANCE
 _ABSENT = -1
 
 
-@kernel
+@lean_kernel
 def collapse(nodes: Records) -> None:
     """Make a leaf of each grown subtree that makes no fewer training errors than a leaf would."""
     for at in range(len(nodes) - 1, -1, -1):
@@ -45,9 +48,9 @@ def collapse(nodes: Records) -> None:
 def prune_and_route(table: Table, entries: Records, tree: Tree, pruning: Pruning) -> Tree:
     """Prune from the leaves up, and give each split that remains its `missing_child`."""
     n_classes = tree.counts.shape[1]
-    stack = root_part(len(entries))
+    space, stack = make_space(len(entries)), root_part(len(entries))
     nodes, counts, n_nodes = _walk(
-        table, pruning, entries, stack, tree.nodes, tree.counts.ravel(), n_classes
+        table, pruning, entries, space, stack, tree.nodes, tree.counts.ravel(), n_classes
     )
     return Tree(nodes[:n_nodes], counts[: n_nodes * n_classes].reshape(n_nodes, n_classes))
 
@@ -57,13 +60,13 @@ def _walk(
     table: Table,
     pruning: Pruning,
     entries: Records,
+    space: Space,
     stack: Records,
     nodes: Records,
     counts: Floats,
     n_classes: int,
 ) -> tuple[Records, Floats, int]:
-    space = make_space(len(entries))
-    n_nodes, height = len(nodes), np.int64(1)
+    n_nodes, height = len(nodes), wide(1)
     while height > 0:
         part = stack[height - 1]
         at = part["node"]
@@ -113,7 +116,7 @@ def _walk(
 
 @subkernel
 def _open(
-    table: Table, node: Any, entries: Records, space: Any, stack: Records, at: int, height: int
+    table: Table, node: Any, entries: Records, space: Space, stack: Records, at: int, height: int
 ) -> tuple[Records, Records, int]:
     """Divide the part `stack[at]` into parts at `stack[height:]`, and say how many there are."""
     part = stack[at]
@@ -157,7 +160,7 @@ def _errors_through(
     subtree: int,
     rows: Any,
     entries: Records,
-    space: Any,
+    space: Space,
     n_classes: int,
     limit: float,
 ) -> tuple[Records, float]:
@@ -166,7 +169,7 @@ def _errors_through(
     stack = np.empty(32, PART)
     stack[0] = rows
     stack[0]["node"] = subtree
-    errors, height = 0.0, np.int64(1)
+    errors, height = 0.0, wide(1)
     while height > 0 and errors < limit:
         height -= 1
         at = stack[height]["node"]
@@ -184,13 +187,9 @@ def _errors_through(
 @subkernel
 def _estimated_errors(counts: Floats, pruning: Pruning) -> float:
     """The upper confidence limit on the errors of a leaf with these class weights."""
-    weight = heaviest = 0.0
-    for count in counts:
-        weight += count
-        heaviest = max(heaviest, count)
+    weight, errors = weight_and_errors(counts)
     if weight < TOLERANCE:
         return 0.0
-    errors = weight - heaviest
     if errors >= 1.0:
         return _wilson_limit(weight, errors, pruning.z)
     with_none = weight * (1.0 - math.pow(pruning.confidence, 1.0 / weight))
@@ -244,7 +243,7 @@ def _heaviest_child(node: Any, counts: Floats, n_classes: int) -> int:
 
 @inlined
 def _child(nodes: Records, node: Any, branch: int) -> int:
-    low = np.int64(node["first_child"])
+    low = wide(node["first_child"])
     high = low + node["n_children"]
     while high - low > 1:
         probe = (low + high) // 2
@@ -296,7 +295,7 @@ def _route_missing(
 def _predict(codes: Any, n_codes: Any, nodes: Records, at: int, row: int) -> int:
     while nodes[at]["feature"] != LEAF:
         node = nodes[at]
-        code = np.int64(codes[node["feature"], row])
+        code = wide(codes[node["feature"], row])
         if code == n_codes[node["feature"]]:
             child = node["first_child"] + node["missing_child"]
         elif node["cut"] == BY_CATEGORY:

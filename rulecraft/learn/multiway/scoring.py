@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rulecraft.kernels import inlined, kernel, subkernel
+from rulecraft.kernels import inlined, lean_kernel, subkernel
+from rulecraft.learn.columns import wide
 from rulecraft.learn.criteria import xlog2x
 from rulecraft.learn.multiway.dividing import HALF, LOWER_HALF, make_space, sort_by_code
 from rulecraft.learn.multiway.records import (
@@ -35,6 +36,11 @@ def xlog2x_table(n_rows: int) -> Floats:
     return whole * np.log2(np.maximum(whole, 1.0))
 
 
+def scoring_space(n_entries: int, n_classes: int) -> tuple[Any, ...]:
+    """What one thread needs to score nodes of up to this size."""
+    return *make_space(n_entries), np.empty(_CELLS_PER_ROW * n_entries), np.empty((3, n_classes))
+
+
 @inlined
 def _xlog2x(x: float, known: Floats) -> float:
     if 0.0 <= x < len(known) and np.int64(x) == x:
@@ -42,7 +48,7 @@ def _xlog2x(x: float, known: Floats) -> float:
     return xlog2x(x)
 
 
-@kernel
+@lean_kernel
 def score_columns(
     table: Table,
     growth: Growth,
@@ -50,18 +56,14 @@ def score_columns(
     parts: Records,
     counts: Floats,
     logs: Floats,
+    space: Any,
     scores: Records,
     first: int,
     last: int,
 ) -> None:
     """Fill `scores[column, node]`, which start as zeros, for the columns from first to last."""
     n_classes = counts.shape[1]
-    largest = 0
-    for part in parts:
-        largest = max(largest, part["stop"] - part["start"])
-    cells, words, tally = make_space(largest)
-    histogram = np.empty(_CELLS_PER_ROW * largest)
-    sums = np.empty((3, n_classes))
+    cells, words, tally, histogram, sums = space
     for feature in range(first, last):
         column, n_codes = table.codes[feature], table.n_codes[feature]
         values = table.values[table.first_value[feature] :]
@@ -219,7 +221,7 @@ def _score_cuts(
                 best, best_left, best_saved = index, left, saved
     if best < 0:
         return
-    cut, above = np.int64(cells[best]["row"]), np.int64(cells[best + 1]["row"])
+    cut, above = wide(cells[best]["row"]), wide(cells[best + 1]["row"])
     gain = best_saved / weight
     if growth.c45:
         gain -= math.log2(n_cuts) / weight

@@ -60,5 +60,5 @@ def _code_column(about: Input, column: NDArray[Any], codes: Codes) -> Floats:
     ascending = column[order]
     changes = np.concatenate(([True], ascending[1:] != ascending[:-1]))
     codes[order] = np.cumsum(changes, dtype=np.uint32) - 1
-    values = ascending[changes].astype(np.float64) + 0.0
+    values: Floats = ascending[changes].astype(np.float64) + 0.0
     return values[:-1] if values[-1] == np.inf else values
