@@ -67,6 +67,9 @@ _OPTIONS = (
         help="What to do with totals, repeated header rows and ragged rows.",
     ),
     click.option(
+        "--keep-empty-rows", is_flag=True, help="Read a row of bare separators as missing values."
+    ),
+    click.option(
         "--rename-repeats", is_flag=True, help="Read a second column named x as x_2, and so on."
     ),
     click.option(

@@ -20,6 +20,7 @@ class ReadOptions:
     header_row: int | None = None
     skip_rows: tuple[range, ...] = ()
     odd_rows: Literal["skip", "keep"] | None = None
+    keep_empty_rows: bool = False
     rename_repeats: bool = False
     types: Mapping[str, InputType] = field(default_factory=dict)
     missing: tuple[str, ...] = ()

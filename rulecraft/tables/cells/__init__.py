@@ -1,0 +1,1 @@
+"""From cells as they were typed to numbers, dates, booleans and text."""

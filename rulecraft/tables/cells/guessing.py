@@ -1,0 +1,101 @@
+"""The type of a column that nobody has declared.
+
+A column of numbers with a few words in it is taken for numbers, so that reading it stops at the
+first word. Read as text, it would give nonsense rules without any sign of trouble.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rulecraft.ir import InputType
+from rulecraft.tables.cells import booleans
+from rulecraft.tables.cells.column import Cells, first, matching, present, tidy, try_cast
+from rulecraft.tables.cells.dates import DATE
+from rulecraft.tables.cells.numbers import NUMBER, bare
+from rulecraft.tables.formats.source import Mask
+
+# Up to this many values, a column loses little by being read as categories.
+FEW_VALUES = 12
+_CODE = r"0\d+"
+_MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£%円]"
+_NEGATIVE = rf"\((?:{NUMBER})\)|[▲△](?:{NUMBER})"
+_QUANTITY = rf"(?:{NUMBER})\pZ?[^\d.,+-][^\d]{{0,11}}"
+_ORDINAL = r"\d+(?:st|nd|rd|th)\b.*"
+
+
+def guess_type(cells: Cells, has_schema: bool) -> InputType:
+    if native := _native_type(cells.values.type):
+        return native
+    cells = cells.as_strings()
+    # Where a schema says text, only many values that are not text outweigh it.
+    if has_schema and len(cells.values.unique()) <= FEW_VALUES:
+        return "text"
+    if try_cast(cells.values, pa.float64()) is not None:
+        return "text" if _holds_codes(cells, cells.values) else "number"
+    tally = pc.value_counts(cells.values)
+    values = bare(pa.chunked_array([tally.field("values")]), cells.options.units)
+    counts = np.where(present(values), tally.field("counts"), 0)
+    if not counts.any():
+        return "text"
+    if _prevail(_number_like(values, counts), counts):
+        return "text" if _holds_codes(cells, tidy(cells.values)) else "number"
+    if _prevail(matching(values, DATE), counts):
+        return "date"
+    spelled, literal = (
+        np.asarray(pc.is_in(values, pa.array(words)), bool)
+        for words in (booleans.SPELLINGS, booleans.LITERALS)
+    )
+    # True, false and a frequent third answer are three categories.
+    is_boolean = literal.any() and counts[spelled].sum() >= 0.95 * counts.sum()
+    return "boolean" if is_boolean else "text"
+
+
+def _native_type(kind: pa.DataType) -> InputType | None:
+    types = pa.types
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return "number"
+    if types.is_date(kind) or types.is_timestamp(kind):
+        return "date"
+    return "boolean" if types.is_boolean(kind) else None
+
+
+def _prevail(fits: Mask, counts: NDArray[np.int64]) -> bool:
+    """Whether two of these hold: half the cells fit, half the distinct values do, many do."""
+    fitting, others = counts[fits], counts[~fits]
+    signs = (
+        fitting.sum() >= others.sum(),
+        len(fitting) >= np.count_nonzero(others),
+        len(fitting) > FEW_VALUES,
+    )
+    return sum(map(bool, signs)) >= 2
+
+
+def _number_like(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> Mask:
+    numbers = matching(values, f"{NUMBER}|{_MONEY_OR_SHARE}")
+    if numbers.any():
+        numbers |= matching(values, _NEGATIVE)
+    # "36 months" beside "60 months" is a category, and so are the seats 12A to 30F.
+    quantities = matching(values, _QUANTITY) & ~matching(values, _ORDINAL) & ~numbers
+    units = pc.replace_substring_regex(values.filter(quantities), r"^.*\d\pZ?", "").unique()
+    are_many = quantities.sum() > min(FEW_VALUES, max(counts.sum() / 2, 2))
+    return numbers | quantities if are_many and len(units) <= 3 else numbers
+
+
+def _holds_codes(cells: Cells, values: pa.ChunkedArray) -> bool:
+    """Whether leading zeros make the column one of codes, such as 00123."""
+    padded = matching(values, _CODE)
+    at = first(padded)
+    if at is None:
+        return False
+    lengths = pc.binary_length(values).drop_null()
+    if padded.sum() * 10 >= len(lengths) or len(lengths.unique()) == 1:
+        return True
+    if len(values.unique()) <= FEW_VALUES:
+        return True
+    raise cells.fault(
+        at,
+        "has a leading zero, like a code, but most of the column looks like plain numbers. "
+        f"Say which with {cells.type_option('text')} or {cells.type_option('number')}.",
+    )

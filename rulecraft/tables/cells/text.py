@@ -1,0 +1,127 @@
+"""Categories: matched to the known ones, or gathered from the column itself."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from rulecraft.tables.cells.column import Cells, distinct
+from rulecraft.tables.spellings import PADDING, Fold, by_spelling, counted, shown, spelling_key
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """How many rows of a column hold a category that is not a known one."""
+
+    column: str
+    rows: int
+    examples: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"In column {self.column!r}, {counted(self.rows, 'row')} had an unseen category, "
+            f"such as {', '.join(map(shown, self.examples))}."
+        )
+
+
+class TextReader:
+    """Reads one column, and keeps count of the spellings it folds and of unseen categories."""
+
+    def __init__(self, name: str, known: Collection[str], trims: bool) -> None:
+        self._name, self._known, self._trims = name, dict.fromkeys(known), trims
+        self._folded: Counter[tuple[str, str]] = Counter()
+        self._unseen_rows = 0
+        self._examples: dict[str, None] = {}
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        return by_spelling(self._known)
+
+    def read(self, cells: Cells) -> pa.ChunkedArray:
+        cells = cells.as_strings()
+        written, codes = distinct(cells.values)
+        counts = np.bincount(codes, minlength=len(written)).tolist()
+        levels: dict[str, int] = {}
+        indices: list[int | None] = []
+        for code, text in enumerate(written):
+            matches = [text] if text in self._known else self._matches(text, cells)
+            if len(matches) > 1:
+                raise cells.fault(
+                    int((codes == code).argmax()),
+                    f"could be {' or '.join(map(shown, matches))}. Correct it in the file, or "
+                    "read it as a category of its own with --exact-text.",
+                )
+            if matches:
+                self._count(text, matches[0], counts[code])
+            indices.append(levels.setdefault(matches[0], len(levels)) if matches else None)
+        taken = pa.array([*indices, None], pa.int32()).take(codes)
+        coded = pa.DictionaryArray.from_arrays(taken, pa.array(levels, pa.string()), safe=False)
+        return pa.chunked_array([coded])
+
+    def _matches(self, text: str, cells: Cells) -> list[str]:
+        """What a text that is not a known one may stand for; nothing if it is empty."""
+        if self._trims and not (text := text.strip(PADDING)):
+            return []
+        if text in self._known or cells.options.fold_text is False:
+            return [text]
+        return self._spellings.get(spelling_key(text), [text])
+
+    def _count(self, written: str, value: str, rows: int) -> None:
+        if value not in self._known:
+            self._unseen_rows += rows
+            if len(self._examples) < _EXAMPLES:
+                self._examples[value] = None
+        elif value != written:
+            self._folded[written, value] += rows
+
+    def folds(self) -> list[Fold]:
+        return [Fold(self._name, *change, rows) for change, rows in self._folded.items()]
+
+    def unseen(self) -> Unseen | None:
+        rows = self._unseen_rows
+        return Unseen(self._name, rows, tuple(self._examples)) if rows else None
+
+
+def category_counts(cells: Cells, trims: bool) -> Counter[str]:
+    written, codes = distinct(cells.as_strings().values)
+    counts: Counter[str] = Counter()
+    for text, rows in zip(written, np.bincount(codes).tolist(), strict=False):
+        counts[text.strip(PADDING) if trims else text] += rows
+    if trims:
+        del counts[""]
+    return counts
+
+
+def common_spellings(cells: Cells, counts: Counter[str]) -> list[str]:
+    """The column's categories: a stray spelling joins the common one, and two common ones stop."""
+    if cells.options.fold_text is False:
+        return list(counts)
+    levels = []
+    for group in by_spelling(counts).values():
+        common = max(group, key=counts.__getitem__)
+        levels.append(common)
+        for other in group:
+            if not cells.options.fold_text and not _joins(other, common, counts):
+                written = cells.as_strings().values.to_pylist()
+                at = next(i for i, t in enumerate(written) if t and other in (t, t.strip(PADDING)))
+                raise cells.fault(
+                    at,
+                    f"({counted(counts[other], 'row')}) and {shown(common)} "
+                    f"({counted(counts[common], 'row')}) differ only in case, width or spacing. "
+                    "--fold-text joins them, and --exact-text keeps them apart.",
+                )
+    return levels
+
+
+def _joins(other: str, common: str, counts: Counter[str]) -> bool:
+    # An accent stored as a character of its own is the same text, and looks it.
+    if unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", common):
+        return True
+    # A small table cannot show a tenfold difference, so there a row or two may be a slip.
+    return counts[other] * (3 if counts[other] <= 2 else 10) <= counts[common]

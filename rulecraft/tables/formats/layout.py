@@ -1,0 +1,167 @@
+"""Where the data lies in a grid made for people: the header, and rows that are no data."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from rulecraft.errors import DataError
+from rulecraft.tables.formats.source import Batch, Mask, among
+from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.spellings import PADDING, counted, shown, spelling_key
+
+HEADER_SEARCH_ROWS = 100
+
+_SPACE = "[" + "".join(f"\\x{{{ord(space):x}}}" for space in PADDING) + "]*"
+_EMPTY = f"^{_SPACE}$"
+_TOTAL = (
+    r"(?:grand |sub[ -]?)?totals?|sum|average|summe|gesamt(?:summe)?|totale|totaal|итого|합계"
+    rf"|(?:総?合|総|小|中|累|总)?{_SPACE}[計计]|平均"
+)
+
+Grid = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the caller looks for: column names, and texts that are known to be values."""
+
+    names: Collection[str] = ()
+    values: Collection[str] = ()
+
+    def found_in(self, grid: Grid) -> list[int]:
+        """For each row, how many of the names it holds."""
+        keys = set(map(spelling_key, self.names))
+        return [len(keys.intersection(map(spelling_key, row))) for row in grid]
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip(PADDING))
+
+
+def header_index(grid: Grid, expected: Expected, options: ReadOptions) -> int | None:
+    """The row with most of the expected names, or else the first one as full as the data."""
+    if options.header_row is not None:
+        at = options.header_row - 1
+        return at if at < len(grid) and filled(grid[at]) else None
+    grid = grid[:HEADER_SEARCH_ROWS]
+    sizes, found = [filled(row) for row in grid], expected.found_in(grid)
+    if not any(sizes):
+        return None
+    usual = Counter(size for size in sizes if size).most_common(1)[0][0]
+    # One cell short of the data is full enough: an index column often has no name.
+    enough = usual - 1 if usual > 3 else usual
+    # A title or a note may hold a column's name too, but it leaves most of its row empty.
+    return max(range(len(grid)), key=lambda at: (found[at], min(sizes[at], enough), -at))
+
+
+def read_header(name: str, grid: Grid, at: int | None, options: ReadOptions) -> list[str]:
+    if at is None:
+        where = f"Row {options.header_row} of {name}" if options.header_row else name
+        raise DataError(f"{where} is empty: there are no column names.")
+    if options.header_row is None and any(map(filled, grid[:at])):
+        logging.getLogger("rulecraft").info(
+            f"{name}: the header is row {at + 1}; what is above it is left out."
+        )
+    return [cell.strip(PADDING) for cell in grid[at]]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a batch's cells no longer show, by position in the batch."""
+
+    blank: Collection[int] = ()  # Lines with nothing on them, not even separators.
+    ragged: Mapping[int, int] = field(default_factory=dict)  # How many cells each row had.
+
+
+class RowScreen:
+    """Leaves out empty rows, and stops at odd ones: totals, notes, headers and ragged rows.
+
+    It judges a row by its own cells and the row above, so batch boundaries play no part.
+    """
+
+    def __init__(
+        self, name: str, headers: list[str], expected: Expected, options: ReadOptions
+    ) -> None:
+        self.name, self.headers, self.options = name, headers, options
+        self.known = expected.values
+        self.last_was_empty = False
+
+    def apply(self, batch: Batch, shape: Shape) -> Batch:
+        left_out = among(batch.rows, self.options.skip_rows)
+        empty, suspects = self._first_cells(batch)
+        odd = {at: self._ragged(batch, at, cells) for at, cells in shape.ragged.items()}
+        empty[list(odd)] = False
+        after_empty = np.append(self.last_was_empty, empty)
+        self.last_was_empty = bool(after_empty[-1])
+        for at in np.flatnonzero((suspects | after_empty[:-1]) & ~empty).tolist():
+            if reason := self._oddity(batch, at, bool(suspects[at]), bool(after_empty[at])):
+                odd[at] = reason
+        odd = {at: reason for at, reason in odd.items() if not left_out[at]}
+        if odd and self.options.odd_rows is None:
+            raise self._stop(batch, *min(odd.items()))
+        left_out[list(shape.blank)] = True
+        skipped = {}
+        # In a single column, an empty cell that is not a blank line can only be a missing value.
+        if not self.options.keep_empty_rows and len(self.headers) > 1:
+            skipped["empty row"] = int((empty & ~left_out).sum())
+            left_out |= empty
+        if self.options.odd_rows == "skip":
+            skipped["odd row"] = len(odd)
+            left_out[list(odd)] = True
+        return replace(batch.where(~left_out), skipped=skipped)
+
+    def _first_cells(self, batch: Batch) -> tuple[Mask, Mask]:
+        """The rows with no filled cell, and those whose first is a header or a word for total."""
+        empty, suspects = np.zeros((2, len(batch.rows)), bool)
+        remaining = np.arange(len(batch.rows))
+        for header, column in zip(self.headers, batch.columns, strict=True):
+            if not len(remaining):
+                break
+            cells = column if len(remaining) == len(column) else column.take(remaining)
+            name = "".join(f"\\x{{{ord(character):x}}}" for character in header[:200])
+            pattern = f"(?i)^{_SPACE}(?:{name}|(?:{_TOTAL})[:：]?)?{_SPACE}$"
+            marked = np.flatnonzero(pc.match_substring_regex(cells, pattern).fill_null(True))
+            is_empty = np.asarray(
+                pc.match_substring_regex(cells.take(marked), _EMPTY).fill_null(True), bool
+            )
+            suspects[remaining[marked[~is_empty]]] = True
+            remaining = remaining[marked[is_empty]]
+        empty[remaining] = True
+        return empty, suspects
+
+    def _oddity(self, batch: Batch, at: int, is_suspect: bool, after_empty: bool) -> str | None:
+        row = self._row(batch, at)
+        first = next(position for position, cell in enumerate(row) if cell)
+        label, rest = row[first], [cell for cell in row[first + 1 :] if cell.strip("-")]
+        place = f", column {self.headers[first]!r}: {shown(label)}"
+        if label in self.known:
+            return None
+        if is_suspect and spelling_key(label) == spelling_key(self.headers[first]):
+            repeats = list(map(spelling_key, row)) == list(map(spelling_key, self.headers))
+            return f"{place} starts a repeat of the header" if repeats else None
+        if is_suspect and rest and all(any(map(str.isdigit, cell)) for cell in rest):
+            return f"{place} looks like the start of a totals row"
+        if after_empty and not rest and len(row) > 2 and any(map(str.isalpha, label)):
+            return f"{place} stands alone below an empty row, like a note"
+        return None
+
+    def _ragged(self, batch: Batch, at: int, cells: int) -> str:
+        return (
+            f": the row that starts with {shown(batch.columns[0][at].as_py() or '')} has "
+            f"{counted(cells, 'cell')}, but the header has {len(self.headers)}, "
+            f"up to column {self.headers[-1]!r}"
+        )
+
+    def _row(self, batch: Batch, at: int) -> list[str]:
+        return [(column[at].as_py() or "").strip(PADDING) for column in batch.columns]
+
+    def _stop(self, batch: Batch, at: int, reason: str) -> DataError:
+        row = batch.rows[at]
+        return DataError(
+            f"{self.name}, row {row}{reason}. Leave it out with --skip-rows {row}, leave out all "
+            "such rows with --odd-rows skip, or read them as data with --odd-rows keep."
+        )

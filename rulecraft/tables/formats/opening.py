@@ -1,0 +1,72 @@
+"""From a path to the reader of its format."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rulecraft.errors import FileError, ParameterError
+from rulecraft.files import PathLike
+from rulecraft.tables.formats.layout import Expected
+from rulecraft.tables.formats.source import Source, open_text
+from rulecraft.tables.options import ReadOptions
+
+STANDARD_INPUT = "-"
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_START = b"PAR1\x15"
+
+
+@contextmanager
+def open_source(path: PathLike, expected: Expected, options: ReadOptions) -> Iterator[Source]:
+    name = "standard input" if str(path) == STANDARD_INPUT else str(path)
+    with ExitStack() as stack:
+        try:
+            file = _regular_file(path, stack)
+            with file.open("rb") as content:
+                start = content.read(len(_PARQUET_START))
+        except (OSError, ValueError) as error:
+            raise FileError(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
+        yield _source(file, name, start, expected, options)
+
+
+def _regular_file(path: PathLike, stack: ExitStack) -> Path:
+    """A pipe is copied to a temporary file, since a later row may settle how to read the first."""
+    is_standard_input = str(path) == STANDARD_INPUT
+    if not is_standard_input and Path(path).is_file():
+        return Path(path)
+    copy = Path(stack.enter_context(TemporaryDirectory(prefix="rulecraft-"))) / "table"
+    with (
+        nullcontext(sys.stdin.buffer) if is_standard_input else open(path, "rb") as pipe,
+        copy.open("wb") as file,
+    ):
+        shutil.copyfileobj(pipe, file)
+    return copy
+
+
+def _source(
+    file: Path, name: str, start: bytes, expected: Expected, options: ReadOptions
+) -> Source:
+    # A pipe has no extension, so the first bytes count too. Each reader loads only if needed.
+    suffixes = {suffix.lower() for suffix in file.suffixes[-1 - (file.suffix.lower() == ".gz") :]}
+    if start.startswith(_WORKBOOK_STARTS) or ".xlsx" in suffixes:
+        from rulecraft.tables.formats.workbook import open_workbook
+
+        return open_workbook(file, name, expected, options)
+    if options.sheet is not None:
+        raise ParameterError(f"--sheet is for workbooks, and {name} is not one.")
+    if start == _PARQUET_START or ".parquet" in suffixes:
+        from rulecraft.tables.formats.parquet import open_parquet
+
+        return open_parquet(file, name, options)
+    with open_text(file, name, options.encoding) as text:
+        starts_object = re.match(r'\s*\{\s*"', text.read(1024))
+    if starts_object or suffixes & {".jsonl", ".ndjson", ".json"}:
+        from rulecraft.tables.formats.json_lines import open_json_lines
+
+        return open_json_lines(file, name, options)
+    from rulecraft.tables.formats.delimited import open_delimited
+
+    return open_delimited(file, name, expected, options)

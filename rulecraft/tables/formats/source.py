@@ -1,0 +1,125 @@
+"""What every file format gives: headers, and batches of cells as they were typed."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulecraft.errors import DataError, FileError, ParameterError
+from rulecraft.tables.spellings import Fold
+
+BATCH_CELLS = 2**20
+ROW_CHARACTERS = 2**24
+ENCODING_ADVICE = "Name the file's encoding with --encoding, such as cp932, cp1252 or utf-16."
+
+RowNumbers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+class StoredNumber(str):
+    """The text of a cell that the file stores as a number, so that its point is a decimal one."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows. A column holds strings, null where empty, or a Parquet file's own type."""
+
+    columns: list[pa.ChunkedArray]
+    rows: RowNumbers
+    # For the columns that have any, which cells are stored numbers.
+    stored: Mapping[int, Mask] = field(default_factory=dict)
+    # How many rows of the file were left out since the last batch, by kind.
+    skipped: Mapping[str, int] = field(default_factory=dict)
+
+    @staticmethod
+    def of_rows(cells: Sequence[Sequence[str]], width: int, rows: RowNumbers) -> "Batch":
+        columns, stored = [], {}
+        for at, column in enumerate(zip(*cells, strict=True) if cells else [()] * width):
+            columns.append(pa.chunked_array([[cell or None for cell in column]], pa.string()))
+            if StoredNumber in map(type, column):
+                stored[at] = np.array([type(cell) is StoredNumber for cell in column])
+        return Batch(columns, rows, stored)
+
+    @staticmethod
+    def joined(batches: Sequence["Batch"]) -> "Batch":
+        columns = [
+            pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+            for parts in zip(*(batch.columns for batch in batches), strict=True)
+        ]
+        stored = {
+            at: np.concatenate([b.stored.get(at, np.zeros(len(b.rows), bool)) for b in batches])
+            for at in {at for batch in batches for at in batch.stored}
+        }
+        return Batch(columns, np.concatenate([batch.rows for batch in batches]), stored)
+
+    def where(self, wanted: Mask) -> "Batch":
+        if wanted.all():
+            return self
+        columns = [column.filter(wanted) for column in self.columns]
+        stored = {at: mask[wanted] for at, mask in self.stored.items()}
+        return Batch(columns, self.rows[wanted], stored)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open table. `batches` starts from the top at each call, and yields at least one."""
+
+    name: str
+    headers: list[str]  # Empty for a column without a name.
+    batches: Callable[[], Iterator[Batch]]
+    # Whether a schema gives the types. Text is then taken as it is, spaces and all.
+    has_schema: bool = False
+    # Semicolons suggest a country where 1.234 may be a whole number.
+    has_semicolons: bool = False
+    folds: tuple[Fold, ...] = ()
+
+
+def among(rows: RowNumbers, spans: Sequence[range]) -> Mask:
+    inside = np.zeros(len(rows), bool)
+    for span in spans:
+        inside |= (rows >= span.start) & (rows < span.stop)
+    return inside
+
+
+def rows_per_batch(width: int) -> int:
+    return max(1, BATCH_CELLS // max(width, 16))
+
+
+@contextmanager
+def open_text(path: Path, name: str, encoding: str) -> Iterator[TextIO]:
+    """The text of a plain or gzipped file, with its line ends as they are.
+
+    Bytes that do not decode become lone surrogates, so that a message can name their cell.
+    """
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise ParameterError(f"{encoding!r} is not an encoding. {ENCODING_ADVICE}") from None
+    try:
+        with path.open("rb") as file:
+            opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
+        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline="") as text:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+    except UnicodeError:
+        raise DataError(f"{name} is not {encoding} text. {ENCODING_ADVICE}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise FileError(f"Cannot read {name}: {getattr(error, 'strerror', 0) or error}.") from None
+
+
+def undecoded(text: str, encoding: str) -> str | None:
+    """Why text from `open_text` cannot be used, as the end of a message; None if it can."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        byte = ord(text[error.start]) & 0xFF
+        return f"the byte 0x{byte:02x} is not {encoding} text. {ENCODING_ADVICE}"
+    return None

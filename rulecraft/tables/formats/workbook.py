@@ -1,0 +1,124 @@
+"""Excel and OpenDocument workbooks."""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from rulecraft.errors import DataError, FileError, LimitError, did_you_mean
+from rulecraft.ir.spelling import spell_number
+from rulecraft.tables.formats import layout
+from rulecraft.tables.formats.layout import Expected, RowScreen, Shape
+from rulecraft.tables.formats.source import Batch, Source, StoredNumber, rows_per_batch
+from rulecraft.tables.options import ReadOptions
+
+SHEET_CELLS = 10**8
+
+
+def open_workbook(path: Path, name: str, expected: Expected, options: ReadOptions) -> Source:
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            title, sheet = _chosen_sheet(book, name, expected, options)
+            if len(book.sheet_names) > 1:
+                name = f"{name}, sheet {title!r}"
+            cells = _cells(sheet, name)
+    except CalamineError as error:
+        raise FileError(f"Cannot read {name} as a workbook: {error}.") from None
+    top = _texts(cells[: options.header_row or layout.HEADER_SEARCH_ROWS])
+    at = layout.header_index(top, expected, options)
+    headers = layout.read_header(name, top, at, options)
+    first = (at or 0) + 1
+    _fill_merged(cells, sheet.merged_cell_ranges or (), first)
+
+    def batches() -> Iterator[Batch]:
+        screen, size = RowScreen(name, headers, expected, options), rows_per_batch(len(headers))
+        for start in range(first, max(len(cells), first + 1), size):
+            rows = _texts(cells[start : start + size])
+            numbers = np.arange(len(rows)) + start + 1
+            yield screen.apply(Batch.of_rows(rows, len(headers), numbers), Shape())
+
+    return Source(name, headers, batches)
+
+
+def _chosen_sheet(
+    book: CalamineWorkbook, name: str, expected: Expected, options: ReadOptions
+) -> tuple[str, Any]:
+    """The sheet that was asked for, or else the first visible one with the expected columns."""
+    if options.sheet is not None:
+        title = _title(options.sheet, book.sheet_names, name)
+        return title, book.get_sheet_by_name(title)
+    titles = [
+        about.name
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    ]
+    candidates = []
+    for title in titles:
+        sheet = book.get_sheet_by_name(title)
+        top = _texts(sheet.to_python(nrows=layout.HEADER_SEARCH_ROWS, preserve_errors=True))
+        found = max(expected.found_in(top), default=-1)
+        # A cover sheet may name a column too, but in a row of one or two cells.
+        is_wide = max(map(layout.filled, top), default=0) > 2
+        candidates.append(((found, is_wide), title, sheet))
+        if is_wide and found == len(expected.names):
+            break
+    if not candidates:
+        raise DataError(f"{name} has no visible sheet. Name a hidden one with --sheet.")
+    _, title, sheet = max(candidates, key=lambda candidate: candidate[0])
+    if len(titles) > 1:
+        logging.getLogger("rulecraft").info(
+            f"{name}: reading sheet {title!r} of {len(titles)}. --sheet chooses another."
+        )
+    return title, sheet
+
+
+def _title(asked: str, titles: list[str], name: str) -> str:
+    by_number = {str(number): title for number, title in enumerate(titles, 1)}
+    if asked in titles or asked in by_number:
+        return asked if asked in titles else by_number[asked]
+    raise DataError(
+        f"{name} has no sheet {asked!r}.{did_you_mean(asked, titles)} "
+        f"--sheet takes one of {', '.join(map(repr, titles))}."
+    )
+
+
+def _cells(sheet: Any, name: str) -> list[list[Any]]:
+    last_row, last_column = sheet.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > SHEET_CELLS:
+        raise LimitError(f"{name} spans more than the limit of {SHEET_CELLS:,} cells.")
+    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return cells
+
+
+def _fill_merged(cells: list[list[Any]], areas: Any, first: int) -> None:
+    """A cell merged down a column shows its value on each row, but stores it on the first."""
+    for (top, left), (bottom, _) in areas:
+        if first <= top < len(cells) and left < len(cells[top]):
+            for row in cells[top + 1 : bottom + 1]:
+                row[left] = cells[top][left]
+
+
+def _texts(rows: list[list[Any]]) -> list[list[str]]:
+    return [[cell if type(cell) is str else _text(cell) for cell in row] for row in rows]
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, float | int):
+        return StoredNumber(spell_number(cell))
+    if isinstance(cell, CellError):
+        return cell.value
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    return str(cell)

@@ -1,0 +1,49 @@
+"""Inputs for columns that no rules declare."""
+
+from collections.abc import Collection
+
+import pyarrow.compute as pc
+
+from rulecraft.ir import Input, InputType
+from rulecraft.tables.cells.guessing import guess_type
+from rulecraft.tables.cells.text import category_counts, common_spellings
+from rulecraft.tables.opened import OpenTable
+from rulecraft.tables.spellings import PADDING
+
+# Fewer rows than this cannot tell an identifier from a category.
+_IDENTIFIER_ROWS = 20
+_IDENTIFIER_SHARE = 0.8
+
+
+def named_columns(table: OpenTable, but: Collection[int | None]) -> list[int]:
+    """The positions of the columns that have a header, each of which must be its own."""
+    headers = table.headers
+    positions = [
+        at for at in range(len(headers.names)) if at not in but and at not in headers.unnamed
+    ]
+    for at in positions:
+        headers.find(headers.names[at])
+    return positions
+
+
+def column_type(table: OpenTable, at: int) -> InputType:
+    cells = table.cells(table.whole(), at, is_guess=True)
+    return table.given_types.get(at) or guess_type(cells, table.source.has_schema)
+
+
+def guess_input(table: OpenTable, at: int, kind: InputType | None = None) -> Input:
+    name, kind = table.headers.names[at], kind or column_type(table, at)
+    if kind != "text":
+        return Input(name, kind)
+    cells = table.cells(table.whole(), at, is_guess=True)
+    counts = category_counts(cells, not table.source.has_schema)
+    # Identifiers that differ only in case are no slips of the pen.
+    keep_apart = is_identifier(table, at) and not table.options.fold_text
+    return Input(name, kind, tuple(counts if keep_apart else common_spellings(cells, counts)))
+
+
+def is_identifier(table: OpenTable, at: int) -> bool:
+    """Whether nearly every row of a text column has a value of its own."""
+    values = table.cells(table.whole(), at).as_strings().values.drop_null()
+    different = len(pc.utf8_trim(values.unique(), PADDING).unique())
+    return len(values) >= _IDENTIFIER_ROWS and different >= _IDENTIFIER_SHARE * len(values)

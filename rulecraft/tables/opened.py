@@ -1,0 +1,110 @@
+"""An open table file: its columns by name, and their conversion to typed values."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import pyarrow as pa
+
+from rulecraft.files import PathLike
+from rulecraft.ir import Input, InputType
+from rulecraft.tables.cells.booleans import read_booleans
+from rulecraft.tables.cells.column import Cells, Survey
+from rulecraft.tables.cells.dates import DateReader, date_order
+from rulecraft.tables.cells.numbers import NumberReader, decimal_mark
+from rulecraft.tables.cells.text import TextReader, Unseen
+from rulecraft.tables.formats.layout import Expected
+from rulecraft.tables.formats.opening import open_source
+from rulecraft.tables.formats.source import Batch, Source
+from rulecraft.tables.headers import Headers
+from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.spellings import Fold, counted
+
+_log = logging.getLogger("rulecraft")
+_FOLDS_SHOWN = 3
+_SKIPPED_ADVICE = {"empty row": " --keep-empty-rows reads them as missing values."}
+
+
+class OpenTable:
+    def __init__(self, source: Source, known: Collection[str], options: ReadOptions) -> None:
+        self.source, self.options = source, options
+        self.headers = Headers(source, known, options)
+        self.given_types = {self.headers.find(name): kind for name, kind in options.types.items()}
+        self._whole: Batch | None = None
+        self._skipped: Counter[str] = Counter()
+        self._text_readers: list[TextReader] = []
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self.source.batches():
+            self._skipped.update(batch.skipped)
+            yield batch
+
+    def whole(self) -> Batch:
+        if self._whole is None:
+            self._whole = Batch.joined(list(self.batches()))
+        return self._whole
+
+    def cells(self, batch: Batch, at: int, is_guess: bool = False) -> Cells:
+        values, stored = batch.columns[at], batch.stored.get(at)
+        name = self.headers.names[at]
+        return Cells(self.source.name, name, values, batch.rows, stored, self.options, is_guess)
+
+    def readers(
+        self, columns: Sequence[tuple[int, Input]]
+    ) -> list[Callable[[Cells], pa.ChunkedArray]]:
+        """A reader for each position and input. It must get the column's batches in order."""
+        marks = Survey(partial(self._columns_of, "number", columns), decimal_mark)
+        orders = Survey(partial(self._columns_of, "date", columns), date_order)
+        readers: list[Callable[[Cells], pa.ChunkedArray]] = []
+        for _, column in columns:
+            if column.type == "number":
+                readers.append(NumberReader(marks, self.source.has_semicolons).read)
+            elif column.type == "date":
+                readers.append(DateReader(orders).read)
+            elif column.type == "boolean":
+                readers.append(read_booleans)
+            else:
+                reader = TextReader(column.name, column.levels, not self.source.has_schema)
+                self._text_readers.append(reader)
+                readers.append(reader.read)
+        return readers
+
+    def _columns_of(self, kind: InputType, columns: Sequence[tuple[int, Input]]) -> Iterator[Cells]:
+        for batch in [self._whole] if self._whole else self.source.batches():
+            for at, column in columns:
+                if column.type == kind and not pa.types.is_nested(batch.columns[at].type):
+                    yield self.cells(batch, at)
+
+    def folds(self) -> tuple[Fold, ...]:
+        values = (fold for reader in self._text_readers for fold in reader.folds())
+        return (*self.headers.folds, *values)
+
+    def unseen(self) -> list[Unseen]:
+        return [found for reader in self._text_readers if (found := reader.unseen())]
+
+    def log_changes(self) -> None:
+        """Say what was left out, and what was read as something else."""
+        for kind, rows in (+self._skipped).items():
+            _log.info(f"Left out {counted(rows, kind)}.{_SKIPPED_ADVICE.get(kind, '')}")
+        by_column = defaultdict(list)
+        for fold in self.folds():
+            by_column[fold.column].append(fold)
+        for column, folds in by_column.items():
+            for fold in folds[:_FOLDS_SHOWN]:
+                _log.warning(str(fold))
+            if more := len(folds[_FOLDS_SHOWN:]):
+                _log.warning(f"In column {column!r}, so are {counted(more, 'more spelling')}.")
+
+
+@contextmanager
+def open_table(
+    path: PathLike, options: ReadOptions, names: Collection[str], values: Collection[str] = ()
+) -> Iterator[OpenTable]:
+    """Open a file in which the caller looks for these column names and category values."""
+    names = {*names, *options.types}
+    with open_source(path, Expected(names, values), options) as source:
+        table = OpenTable(source, names, options)
+        yield table
+        table.log_changes()
