@@ -6,7 +6,7 @@ them, and `_learner`, the function that fits.
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -27,12 +27,28 @@ class NotFittedError(exceptions.NotFittedError, RulecraftError):  # type: ignore
     """An estimator was used before `fit`."""
 
 
+class _Scoring:
+    """Holds the evaluator, which is built on first use and never pickled."""
+
+    def __init__(self, model: TreeModel) -> None:
+        self.model = model
+
+    @cached_property
+    def evaluator(self) -> "Evaluator":
+        # Imported here so that fitting alone does not load the scoring kernels.
+        from rulecraft.runtime.evaluator import Evaluator
+
+        return Evaluator.from_trees(self.model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Scoring, (self.model,)
+
+
 class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     """Fits with a learner and predicts with the evaluator that compiled rules also use."""
 
     _settings: ClassVar[Callable[..., Any]]
     _learner: ClassVar[Callable[..., Fitted]]
-    _evaluator: "Evaluator | None" = None
 
     model_: TreeModel
     feature_importances_: Floats
@@ -56,7 +72,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     def _keep(self, fitted: Fitted, data: Dataset, named: bool) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)  # An earlier fit may have had details that this one lacks.
-        self._evaluator = None
+        self._scoring = _Scoring(fitted.model)
         self.model_ = fitted.model
         self.feature_importances_ = fitted.importances
         self.n_features_in_ = len(data.inputs)
@@ -76,17 +92,13 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         return self.model_
 
     def _run(self, X: Any) -> "Predictions":
-        if self._evaluator is None:
-            # Imported here so that fitting alone does not load the scoring kernels.
-            from rulecraft.runtime.evaluator import Evaluator
-
-            self._evaluator = Evaluator.from_trees(self._fitted_model())
+        self._fitted_model()
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
             raise DataError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. An array is taken by position."
             )
-        return self._evaluator.run(X, getattr(self, "n_jobs", -1))
+        return self._scoring.evaluator.run(X, getattr(self, "n_jobs", -1))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -95,9 +107,6 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_evaluator"}
 
 
 class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
