@@ -1,4 +1,4 @@
-"""Hold-out scores against scikit-learn's. Run this module to print the table in docs/learners.md."""
+"""Hold-out scores against scikit-learn's. As a script, it prints docs/learners.md's table."""
 
 import numpy as np
 import pytest

@@ -4,10 +4,8 @@ import math
 import re
 
 import pandas as pd
-import real_table
-import reference
 
-from tests.support import math
+from tests.support import real_table, reference
 
 
 def declared_table(name):
