@@ -19,7 +19,7 @@ def printed(figures):
 
 
 def gains(node):
-    return {found.column: found.gain for found in node.candidates}
+    return {found.column: found.gain for found in node.candidates if found.gain is not None}
 
 
 def test_animals(capsys):
