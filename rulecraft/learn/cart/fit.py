@@ -15,7 +15,7 @@ from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.pruning import Path, capped
 from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.cart.tracing import trace_tree
-from rulecraft.learn.cart.validation import Trial, choose_alpha, run_trials
+from rulecraft.learn.cart.validation import Fold, Trial, choose_alpha, plan_folds, run_trials
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.trees import Floats, TreeModel
 
@@ -23,11 +23,11 @@ from rulecraft.trees import Floats, TreeModel
 def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
     """Learn one tree. With `ccp_alpha="cv"`, the details are `ccp_alpha` and `cv_score`."""
     problem = Problem.of(data, settings)
-    tree, trials = _grow(problem)
+    tree, trials = _grow(problem, plan_folds(data, problem) if settings.ccp_alpha == "cv" else [])
     details: dict[str, Any] = {}
     if settings.ccp_alpha == "cv":
         path = Path.of(tree)
-        alpha, score = choose_alpha(problem, path, trials) if trials else (0.0, None)
+        alpha, score = choose_alpha(path, trials) if trials else (0.0, None)
         details = {"ccp_alpha": float(problem.unscaled(alpha)), "cv_score": score}
         tree = tree.keeping(path.splits_at(alpha))
     elif settings.ccp_alpha:
@@ -45,7 +45,7 @@ def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
 def pruning_path(data: Dataset, settings: CartSettings) -> tuple[Floats, Floats]:
     """The alphas at which the tree shrinks, from 0 up, and its leaves' total impurity at each."""
     problem = Problem.of(data, replace(settings, ccp_alpha=0.0))
-    tree = _grow(problem)[0]
+    tree = _grow(problem, [])[0]
     nodes, path = tree.nodes, Path.of(tree)
     steps = np.flatnonzero(path.steps)
     steps = steps[np.argsort(path.alphas[steps], kind="stable")]
@@ -54,15 +54,14 @@ def pruning_path(data: Dataset, settings: CartSettings) -> tuple[Floats, Floats]
     return problem.unscaled(np.append(0.0, path.alphas[steps])), problem.unscaled(impurities)
 
 
-def _grow(problem: Problem) -> tuple[Tree, list[Trial]]:
-    """The unpruned tree and, if alpha is to be chosen, the folds' results."""
+def _grow(problem: Problem, folds: list[Fold]) -> tuple[Tree, list[Trial]]:
+    """The unpruned tree, and the folds' results."""
     settings, columns, n_rows = problem.settings, problem.data.columns, len(problem.y)
     threads = thread_count(settings.n_jobs) if n_rows * len(columns) >= SHARED_CELLS // 8 else 1
-    validating = settings.ccp_alpha == "cv" and n_rows > 1
-    n_passes = min(settings.cv, n_rows) if validating else 1
-    with progress.task("Growing the tree", n_passes * n_rows) as report:
+    total = n_rows + sum(int(np.count_nonzero(train)) for train, _ in folds)
+    with progress.task("Growing the tree", total) as report:
         words = [presort(columns, problem.is_text, threads)]
-        trials = run_trials(problem, words[0], threads, report) if validating else []
+        trials = run_trials(problem, words[0], folds, threads, report) if folds else []
         # Handing over the only reference lets the grower free the words when it is done.
         tree = grow(problem, words.pop(), threads, report)
     return capped(tree, settings.max_rules), trials

@@ -75,8 +75,7 @@ class _Grower:
         self.n_classes = problem.data.n_classes
         self.max_leaves = problem.settings.max_leaf_nodes
         # A split needs no more levels than rows; one more is for missing values.
-        most_levels = max(len(column.levels) for column in problem.data.inputs)
-        self.n_levels = min(most_levels + 1, self.n_rows)
+        self.n_levels = min(int(self.table.n_levels.max()) + 1, self.n_rows)
 
     def grow(self, depth: int) -> Tree:
         root = self.table.nodes[0]
@@ -134,7 +133,9 @@ class _Grower:
             len(team),
         )
         for helper in helpers:
-            np.copyto(worker.found, helper.found, where=helper.found["gain"] > worker.found["gain"])
+            for side, (ours, theirs) in enumerate(zip(worker.found, helper.found, strict=True)):
+                if (theirs["gain"], theirs["margin"]) > (ours["gain"], ours["margin"]):
+                    worker.found[side] = theirs
         advance(self.table, worker, SETTLE, 0, 0)
 
     def _grow_subtrees(self, top: Worker, cuts: list[Floats]) -> int:
@@ -157,7 +158,7 @@ class _Grower:
         for root, first, (last, part) in zip(roots, firsts, grown, strict=False):
             if len(part):
                 for span in (nodes[root : root + 1], nodes[first:last]):
-                    on_text = self.table.is_text.take(span["feature"], mode="clip")
+                    on_text = self.table.n_levels.take(span["feature"], mode="clip") > 0
                     span["low"] += on_text * n_cuts
                     span["high"] += on_text * n_cuts
             n_nodes += last - first
@@ -223,7 +224,7 @@ def _new_table(problem: Problem, limits: Records, words: Words) -> Table:
         limits=limits,
         nodes=np.empty(2 * most_leaves - 1, NODE),  # Pages that are never written cost nothing.
         words=words,
-        is_text=problem.is_text,
+        n_levels=np.array([len(column.levels) for column in problem.data.inputs], np.int32),
         y=problem.y,
         weights=problem.weights,
         entropies=entropies,

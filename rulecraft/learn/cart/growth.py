@@ -11,14 +11,16 @@ from rulecraft.learn.cart.layout import (
     BEST_FIRST,
     DEPTH_FIRST,
     ID_MASK,
+    MISSING_RANK,
     NO_GAIN,
+    RANK_SHIFT,
     Pointer,
     Record,
     Table,
     Worker,
     address,
     as_floats,
-    rounded_gain,
+    below_ties,
 )
 from rulecraft.learn.cart.partition import partition
 from rulecraft.learn.cart.routing import (
@@ -99,6 +101,7 @@ def _divide(table: Table, worker: Worker) -> None:
         )
         node.left = 0
         worker.found[side].gain = NO_GAIN if may_split else _CLOSED
+        worker.found[side].margin = 0
 
 
 @inlined
@@ -106,7 +109,7 @@ def _mark(table: Table, worker: Worker, node: Record) -> int:
     """Mark the rows that the node's split sends left, and count them."""
     words = address(table.words, node.feature * len(table.rows) + node.start)
     marks = address(table.new_ids, 0)
-    if not table.is_text[node.feature]:
+    if table.n_levels[node.feature] == 0:
         return mark_by_threshold(words, node, address(table.rows, 0), marks)
     # Searching one column again is cheaper than keeping every subset that was briefly the best.
     count = search_subsets(
@@ -154,7 +157,7 @@ def _summarise(table: Table, worker: Worker, node: Record, side: int) -> bool:
 @inlined
 def _sweep(table: Table, worker: Worker, first: int, last: int) -> None:
     # With `max_features`, each child draws its own columns once all are partitioned.
-    searching = table.limits[0].max_features == len(table.is_text)
+    searching = table.limits[0].max_features == len(table.n_levels)
     parent = worker.state[0].parent
     _visit(table, worker, first, last, parent >= 0, 0, _children(table, parent)[1] * searching)
 
@@ -180,59 +183,70 @@ def _visit(
             return
         words = address(table.words, column * len(table.rows) + start)
         # A constant column is left as it is. Its ids go stale, but it looks constant below too.
-        if words[n - 1] <= words[0] | ID_MASK:
-            continue
-        if partitioning:
+        if partitioning and words[n - 1] > words[0] | ID_MASK:
             partition(words, n, address(table.new_ids, 0), middle, address(worker.spare, 0))
         for side in range(first_side, last_side):
-            node, found = table.nodes[child + side], worker.found[side]
-            if found.gain != _CLOSED and found.gain < rounded_gain(node.mass, node.mass):
+            node = table.nodes[child + side]
+            if not _finished(worker.found[side], node.stop - node.start):
                 _search(table, worker, node, side, column)
 
 
 @inlined
 def _finished(found: Record, n: int) -> bool:
-    """Whether a child has no more use for the columns. Any split of two rows is the best."""
+    """Whether a child has no more use for the columns. All splits of two rows are alike."""
     return bool(found.gain == _CLOSED or (n == 2 and found.gain != NO_GAIN))
 
 
 @inlined
 def _search(table: Table, worker: Worker, node: Record, side: int, column: int) -> None:
-    """Improve on a child's best split, using one column. The first column wins a tie."""
+    """Improve on a child's best split, using one column."""
     found, n = worker.found[side], node.stop - node.start
     words = address(table.words, column * len(table.rows) + node.start)
     if words[n - 1] <= words[0] | ID_MASK:
         return
-    if table.is_text[column]:
+    best = below_ties(found.gain, node.mass)
+    if table.n_levels[column]:
         gain = search_subsets(
             words,
             node,
             table.limits[0],
-            found.gain,
+            best,
             address(table.residuals, 0),
             address(table.labels, 0),
             address(table.row_weights, 0),
             len(table.weights) > 0,
             worker.levels,
         )[0]
-        if gain > found.gain:
-            found.gain, found.feature = gain, column
+        # The margin that the levels would have as evenly spaced numbers.
+        _offer(found, n, gain, MISSING_RANK // max(table.n_levels[column] - 1, 1), column)
         return
     # Missing values go right in a first scan, which ends by splitting them off, then left.
     present = count_present(words, n)
     for missing_left in range(1 + (present < n)):
         end = present if missing_left else n
-        gain, cut = _scan(table, worker, node, side, words, end)
+        gain, cut = _scan(table, worker, node, side, words, end, best)
         if cut:
-            found.gain, found.feature, found.cut, found.missing_left = gain, column, cut, end < n
+            margin = (words[cut] >> RANK_SHIFT) - (words[cut - 1] >> RANK_SHIFT)
+            if _offer(found, n, gain, margin * (cut < present), column):
+                found.cut, found.missing_left = cut, end < n
+
+
+@inlined
+def _offer(found: Record, n: int, gain: float, margin: int, column: int) -> bool:
+    """Keep a split if it is the best so far. A wider gap is less likely to be chance."""
+    margin *= n > 2
+    better = gain > found.gain or (gain == found.gain and margin > found.margin)
+    if better:
+        found.gain, found.margin, found.feature = gain, margin, column
+    return bool(better)
 
 
 @inlined
 def _scan(
-    table: Table, worker: Worker, node: Record, side: int, words: Pointer, end: int
+    table: Table, worker: Worker, node: Record, side: int, words: Pointer, end: int, best: float
 ) -> tuple[float, int]:
     # The constant flags make each call compile to a loop of its own.
-    limits, best = table.limits[0], worker.found[side].gain
+    limits = table.limits[0]
     weights, weighted = address(table.row_weights, 0), len(table.weights) > 0
     if node.n_classes == 0:
         residuals = address(table.residuals, 0)
@@ -259,7 +273,7 @@ def _settle(table: Table, worker: Worker) -> None:
     first, count = _children(table, state.parent)
     for side in range(count):
         node, found = table.nodes[first + side], worker.found[side]
-        if limits.max_features < len(table.is_text) and found.gain != _CLOSED:
+        if limits.max_features < len(table.n_levels) and found.gain != _CLOSED:
             _search_drawn(table, worker, node, side)
         if found.gain < limits.min_gain:
             state.rows_done += node.stop - node.start
@@ -276,7 +290,7 @@ def _settle(table: Table, worker: Worker) -> None:
 @inlined
 def _search_drawn(table: Table, worker: Worker, node: Record, side: int) -> None:
     """Search `max_features` random columns, and more if none of them can split the node."""
-    limits, columns, n_columns = table.limits[0], address(worker.columns, 0), len(table.is_text)
+    limits, columns, n_columns = table.limits[0], address(worker.columns, 0), len(table.n_levels)
     for index in range(n_columns):
         columns[index] = index
     # Seeded by the node's place, so that it does not matter which thread gets here, or when.

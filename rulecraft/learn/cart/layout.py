@@ -4,8 +4,9 @@ A node owns the positions `start:stop` of every per-row array, and a row's *id* 
 Each split renumbers its rows, so a small node touches only a few lines of cache, and threads that
 grow different subtrees never write to the same place.
 
-A column is a sorted run of *words*, `rank << 32 | id`. Equal values have equal ranks; the rank of
-a text is its code; missing values come last.
+A column is a sorted run of *words*, `rank << 32 | id`. Equal values have equal ranks, and missing
+values come last. The rank of a text is its code. Other ranks are spread out as the values are, so
+that the difference of two, the *margin*, measures a gap against the column's range.
 """
 
 from collections.abc import Callable
@@ -55,7 +56,10 @@ NODE = _record(
 )
 
 # The best split that a search has found so far.
-SPLIT = _record(gain=np.float64, feature=np.int32, cut=np.int32, missing_left=np.bool_)
+# Of equal gains, the one with the widest margin wins, and then the first column.
+SPLIT = _record(
+    gain=np.float64, margin=np.int32, feature=np.int32, cut=np.int32, missing_left=np.bool_
+)
 
 LIMITS = _record(
     min_weight_leaf=np.float64,
@@ -92,7 +96,7 @@ class Table(NamedTuple):
     limits: Records
     nodes: Records
     words: Words  # One row per column.
-    is_text: Flags
+    n_levels: Indices  # 0 where a column is not text.
     y: Floats  # By training row, as is `weights`, which is empty if all are 1.
     weights: Floats
     entropies: Words  # `k log2 k` in fixed point, so that running sums do not drift.
@@ -160,6 +164,12 @@ def rounded_gain(gain: float, mass: float) -> float:
     """A gain to 12 digits of the node's mass, so that rounding error does not decide a tie."""
     ballast = mass * 4096.0
     return (min(max(gain, 0.0), mass) + ballast) - ballast
+
+
+@inlined
+def below_ties(best: float, mass: float) -> float:
+    """A figure that a gain equal to `best` beats."""
+    return best - mass * 2.0**-39
 
 
 @inlined

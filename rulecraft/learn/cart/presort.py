@@ -117,15 +117,17 @@ def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) 
                 moves_left -= index - at
                 if moves_left < 0:
                     return column
-            rank, before = 0, source[0]
+            lowest = before = values[source[0] & row_mask]
+            half_range = values[source[max(present - 1, 0)] & row_mask] / 2 - lowest / 2
+            stretch = (MISSING_RANK - 1) / max(half_range, 1e-290)
+            rank = 0
             for index in range(present):
-                key = source[index]
-                if key | row_mask != before | row_mask:
-                    rank += 1
-                else:
-                    rank += values[key & row_mask] != values[before & row_mask]
-                source[index] = rank << RANK_SHIFT | key & row_mask
-                before = key
+                row = source[index] & row_mask
+                value = values[row]
+                place = min(int((value / 2 - lowest / 2) * stretch), MISSING_RANK - present + index)
+                rank = max(rank + 1, place) if value != before else rank
+                source[index] = rank << RANK_SHIFT | row
+                before = value
         for index in range(n_rows):
             target[index] = source[index]
     return int(n_columns)

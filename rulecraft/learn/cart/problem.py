@@ -78,6 +78,9 @@ class Problem:
         settings, n_rows = self.settings, len(self.y)
         weight = float(self.weights.sum()) if len(self.weights) else n_rows
         min_rows_leaf = row_count(settings.min_samples_leaf, n_rows)
+        if not len(self.weights):
+            share = settings.min_weight_fraction_leaf
+            min_rows_leaf = max(min_rows_leaf, math.ceil(share * n_rows))
         limits = np.zeros(1, LIMITS)
         limits["criterion"] = CRITERIA[self.criterion]
         limits["n_classes"] = self.data.n_classes

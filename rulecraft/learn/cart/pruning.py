@@ -27,8 +27,8 @@ class Path:
         return Path(alphas, steps, gains / tree.nodes[0]["weight"])
 
     def splits_at(self, alpha: float) -> Flags:
-        """The nodes that are still split. As in scikit-learn, 0 prunes nothing."""
-        return self.alphas > alpha * (1 + TOLERANCE) if alpha > 0 else self.alphas >= 0
+        """The nodes that are still split."""
+        return self.alphas > alpha * (1 + TOLERANCE)
 
 
 def capped(tree: Tree, max_leaves: int | None) -> Tree:

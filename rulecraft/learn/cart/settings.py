@@ -1,6 +1,7 @@
 """CART's parameters. Those that scikit-learn has keep their names and meanings."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from rulecraft.kernels import thread_count
 from rulecraft.learn.building import feature_count
@@ -33,7 +34,7 @@ class CartSettings:
     class_weight: ClassWeight = None
     ccp_alpha: float | str = 0.0
     max_rules: int | None = None
-    cv: int = 5
+    cv: Any = 5  # A number of folds, a scikit-learn splitter, or a list of (train, test) rows.
     trace: bool = False
     random_state: RandomState = 0
     n_jobs: int | None = -1
@@ -55,7 +56,9 @@ class CartSettings:
         if not (alpha == "cv" if isinstance(alpha, str) else is_number(alpha) and alpha >= 0):
             refuse("ccp_alpha", alpha, "'cv' or a number that is at least 0")
         check_whole("max_rules", self.max_rules, 1, optional=True)
-        check_whole("cv", self.cv, 2)
+        splitter = hasattr(self.cv, "get_n_splits") or isinstance(self.cv, list | tuple)
+        if not splitter:
+            check_whole("cv", self.cv, 2)
         check_flag("trace", self.trace)
         check_random_state(self.random_state)
         thread_count(self.n_jobs)

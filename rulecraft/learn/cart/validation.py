@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecraft.errors import ParameterError
 from rulecraft.kernels import lean_kernel, parallel_map
 from rulecraft.learn.cart.assembly import cuts_of
 from rulecraft.learn.cart.grower import Tree, grow
@@ -17,14 +18,21 @@ from rulecraft.learn.cart.layout import Records, Words
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
 from rulecraft.learn.cart.pruning import Path, capped
+from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
+from rulecraft.learn.settings import is_whole
 from rulecraft.progress import Advance
-from rulecraft.trees import Floats, Indices
+from rulecraft.trees import Flags, Floats, Indices
 
 # Up to this size, the folds run side by side. Above it, each in turn has all the threads, so that
 # only one copy of the words is made at a time.
 _SIDE_BY_SIDE_CELLS = 2**22
 _BLOCK_CELLS = 2**20
+_ENOUGH_HELD_OUT = 5_000
+_MOST_DEALS = 10
+_ROUNDING = 1e-13
+
+Fold = tuple[Flags, Flags]  # The rows to train on, and those to score.
 
 
 @dataclass(frozen=True)
@@ -34,28 +42,61 @@ class Trial:
     unpruned_loss: float
     alphas: Floats
     changes: Floats
+    scale: float  # The loss that scores 0: all the held-out weight, or its squared deviation.
 
 
-def run_trials(problem: Problem, words: Words, threads: int, report: Advance) -> list[Trial]:
-    folds = assign_folds(problem.data.y, problem.settings.cv, problem.seed)
-    n_folds = int(folds.max()) + 1
-    at_once = min(threads, n_folds) if words.size <= _SIDE_BY_SIDE_CELLS else 1
+def plan_folds(data: Dataset, problem: Problem) -> list[Fold]:
+    """The folds of `problem`, which is `data` without its weightless rows."""
+    cv, n_rows = problem.settings.cv, len(problem.y)
+    if is_whole(cv):
+        # On a small table the luck of one deal would decide, and more deals cost next to nothing.
+        deals = range(min(-(-_ENOUGH_HELD_OUT // n_rows), _MOST_DEALS))
+        dealt = [assign_folds(problem.data.y, cv, problem.seed + deal) for deal in deals]
+        plan = [(folds != at, folds == at) for folds in dealt for at in range(min(cv, n_rows))]
+    else:
+        pairs = cv if isinstance(cv, list | tuple) else cv.split(np.empty((data.n_rows, 0)), data.y)
+        used = np.ones(data.n_rows, np.bool_) if data.weights is None else data.weights > 0
+        if data.n_classes:
+            used &= class_weights(data, problem.settings.class_weight)[data.y] > 0
+        plan = [_read_fold(pair, used) for pair in pairs]
+    return [(train, test) for train, test in plan if train.any() and test.any()]
 
-    def run_trial(fold: int) -> Trial:
-        kept = folds != fold
-        part = problem.take(np.flatnonzero(kept))
-        tree = grow(part, select_rows(words, kept), threads // at_once, report)
+
+def _read_fold(pair: Any, used: Flags) -> Fold:
+    masks = np.zeros((2, len(used)), np.bool_)
+    try:
+        for mask, rows in zip(masks, pair, strict=True):
+            mask[np.asarray(rows)] = True
+    except (IndexError, TypeError, ValueError) as error:
+        raise ParameterError(f"cv must give (train, test) pairs of row indices: {error}") from error
+    return masks[0][used], masks[1][used]
+
+
+def run_trials(
+    problem: Problem, words: Words, folds: list[Fold], threads: int, report: Advance
+) -> list[Trial]:
+    at_once = min(threads, len(folds)) if words.size <= _SIDE_BY_SIDE_CELLS else 1
+    scales = problem.weights if len(problem.weights) else np.ones(len(problem.y))
+    if not problem.data.n_classes:
+        offsets = problem.y - problem.y[0]
+        scales = scales * (offsets - np.average(offsets, weights=scales)) ** 2
+
+    def run_trial(fold: Fold) -> Trial:
+        train, test = fold
+        part = problem.take(np.flatnonzero(train))
+        tree = grow(part, select_rows(words, train), threads // at_once, report)
         tree = capped(tree, problem.settings.max_rules)
-        losses = _node_losses(tree, part, problem.take(np.flatnonzero(~kept)))
+        losses = _node_losses(tree, part, problem.take(np.flatnonzero(test)))
         left = tree.nodes["left"]
         splits = np.flatnonzero(left)
         changes = losses[splits] - losses[left[splits]] - losses[left[splits] + 1]
-        return Trial(losses[left == 0].sum(), Path.of(tree).alphas[splits], changes)
+        alphas = Path.of(tree).alphas[splits]
+        return Trial(losses[left == 0].sum(), alphas, changes, scales[test].sum())
 
-    return parallel_map(run_trial, range(n_folds), at_once)
+    return parallel_map(run_trial, folds, at_once)
 
 
-def choose_alpha(problem: Problem, path: Path, trials: list[Trial]) -> tuple[float, float]:
+def choose_alpha(path: Path, trials: list[Trial]) -> tuple[float, float]:
     """The alpha of least loss, or the highest of several, and its accuracy or R²."""
     # Each subtree of the path is tried at the geometric middle of its range of alpha. The last,
     # the bare root, has no upper end.
@@ -65,18 +106,10 @@ def choose_alpha(problem: Problem, path: Path, trials: list[Trial]) -> tuple[flo
     for trial in trials:
         first = np.searchsorted(candidates * (1 + TOLERANCE), trial.alphas)
         losses += trial.unpruned_loss + np.cumsum(np.bincount(first, trial.changes, len(losses)))
-    best = np.flatnonzero(losses <= losses.min() + TOLERANCE * abs(losses.min()))[-1]
+    scale = float(sum(trial.scale for trial in trials))
+    best = np.flatnonzero(losses <= losses.min() + _ROUNDING * scale)[-1]
     alpha = candidates[best] if best < len(edges) - 1 else 2 * edges[-1]
-    return float(alpha), _score(problem, float(losses[best]))
-
-
-def _score(problem: Problem, loss: float) -> float:
-    weights = problem.weights if len(problem.weights) else np.ones(len(problem.y))
-    if problem.data.n_classes:
-        return 1 - loss / float(weights.sum())
-    offsets = problem.y - problem.y[0]
-    spread = float((weights * (offsets - np.average(offsets, weights=weights)) ** 2).sum())
-    return 1 - max(loss, 0.0) / spread if spread else 1.0
+    return float(alpha), 1 - max(float(losses[best]), 0.0) / scale if scale else 1.0
 
 
 def _node_losses(tree: Tree, trained: Problem, held: Problem) -> Floats:
