@@ -38,7 +38,7 @@ class Headers:
     def find(self, name: str) -> int:
         found = self.find_all(name)
         if not found:
-            raise self.absent([name])
+            raise DataError(self._lack([name]))
         if len(found) > 1:
             one, other = (f"column {at + 1} ({shown(self.names[at])})" for at in found[:2])
             advice = (
@@ -52,17 +52,17 @@ class Headers:
             self.folds.append(fold)
         return found[0]
 
-    def require(self, names: Sequence[str]) -> None:
+    def require(self, names: Sequence[str], advice: str = "") -> None:
         if absent := [name for name in dict.fromkeys(names) if not self.find_all(name)]:
-            raise self.absent(absent)
+            raise DataError(f"{self._lack(absent)} {advice}".rstrip())
 
-    def absent(self, names: Sequence[str]) -> DataError:
+    def _lack(self, names: Sequence[str]) -> str:
         spare = [name for name in self.names if name not in self._known]
         message = f"{self._file} has no column {names[0]!r}."
         message += did_you_mean(names[0], spare) or (
             f" Its header has {_listed(self.names)} (see --header-row and --delimiter)."
         )
-        return DataError(message + f" It also lacks {_listed(names[1:])}." * (len(names) > 1))
+        return message + f" It also lacks {_listed(names[1:])}." * (len(names) > 1)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -10,17 +10,16 @@ from rulecraft.tables.cells.text import category_counts, common_spellings
 from rulecraft.tables.opened import OpenTable
 from rulecraft.tables.spellings import PADDING
 
-# Fewer rows than this cannot tell an identifier from a category.
-_IDENTIFIER_ROWS = 20
 _IDENTIFIER_SHARE = 0.8
+# The margin asks more of a short column, and spares one of under ten rows.
+_IDENTIFIER_MARGIN = 2
 
 
-def named_columns(table: OpenTable, but: Collection[int | None]) -> list[int]:
-    """The positions of the columns that have a header, each of which must be its own."""
+def named_columns(table: OpenTable, but: Collection[int]) -> list[int]:
+    """The positions of the columns that have a header or a --type. No header may be repeated."""
     headers = table.headers
-    positions = [
-        at for at in range(len(headers.names)) if at not in but and at not in headers.unnamed
-    ]
+    left_out = headers.unnamed.difference(table.given_types).union(but)
+    positions = [at for at in range(len(headers.names)) if at not in left_out]
     for at in positions:
         headers.find(headers.names[at])
     return positions
@@ -46,4 +45,4 @@ def is_identifier(table: OpenTable, at: int) -> bool:
     """Whether nearly every row of a text column has a value of its own."""
     values = table.cells(table.whole(), at).as_strings().values.drop_null()
     different = len(pc.utf8_trim(values.unique(), PADDING).unique())
-    return len(values) >= _IDENTIFIER_ROWS and different >= _IDENTIFIER_SHARE * len(values)
+    return different >= _IDENTIFIER_SHARE * len(values) + _IDENTIFIER_MARGIN

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulecraft.ir import Input, Label, Target
-from rulecraft.tables.cells.column import Cells, first
+from rulecraft.tables.cells.column import Cells, distinct, first
 
 _LARGEST_EXACT = 2.0**53
 
@@ -26,12 +26,8 @@ def labels_of(typed: pa.ChunkedArray, cells: Cells, classes: tuple[Label, ...]) 
     if typed.type == pa.float64():
         numbers = np.asarray(typed, np.float64)
         return whole_labels(numbers, cells) if classes else numbers
-    coded = typed.dictionary_encode().combine_chunks()
-    labels = coded.dictionary
-    if labels.type == pa.date32():
-        labels = labels.cast(pa.string())
-    codes = coded.indices.fill_null(len(labels)).to_numpy()
-    return np.array([*labels.to_pylist(), None], object).take(codes)
+    labels, codes = distinct(typed.cast(pa.string()) if typed.type == pa.date32() else typed)
+    return np.array([*labels, None], object).take(codes)
 
 
 def whole_labels(numbers: NDArray[np.float64], cells: Cells) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from operator import call
 
 import pyarrow as pa
 
@@ -14,16 +15,22 @@ from rulecraft.tables.cells.booleans import read_booleans
 from rulecraft.tables.cells.column import Cells, Survey
 from rulecraft.tables.cells.dates import DateReader, date_order
 from rulecraft.tables.cells.numbers import NumberReader, decimal_mark
-from rulecraft.tables.cells.text import TextReader, Unseen
+from rulecraft.tables.cells.text import TextReader
 from rulecraft.tables.formats.layout import Expected
 from rulecraft.tables.formats.opening import open_source
 from rulecraft.tables.formats.source import Batch, Source
 from rulecraft.tables.headers import Headers
 from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.overlap import map_ahead
 from rulecraft.tables.spellings import Fold, counted
+
+# An input, and the position of its column in the file.
+Placed = tuple[int, Input]
 
 _log = logging.getLogger("rulecraft")
 _FOLDS_SHOWN = 3
+# A smaller batch is converted before a thread has started.
+_CELLS_FOR_THREADS = 50_000
 _SKIPPED_ADVICE = {"empty row": " --keep-empty-rows reads them as missing values."}
 
 
@@ -51,27 +58,41 @@ class OpenTable:
         name = self.headers.names[at]
         return Cells(self.source.name, name, values, batch.rows, stored, self.options, is_guess)
 
-    def readers(
-        self, columns: Sequence[tuple[int, Input]]
-    ) -> list[Callable[[Cells], pa.ChunkedArray]]:
-        """A reader for each position and input. It must get the column's batches in order."""
-        marks = Survey(partial(self._columns_of, "number", columns), decimal_mark)
-        orders = Survey(partial(self._columns_of, "date", columns), date_order)
-        readers: list[Callable[[Cells], pa.ChunkedArray]] = []
-        for _, column in columns:
-            if column.type == "number":
-                readers.append(NumberReader(marks, self.source.has_semicolons).read)
-            elif column.type == "date":
-                readers.append(DateReader(orders).read)
-            elif column.type == "boolean":
-                readers.append(read_booleans)
-            else:
-                reader = TextReader(column.name, column.levels, not self.source.has_schema)
-                self._text_readers.append(reader)
-                readers.append(reader.read)
-        return readers
+    def typing(
+        self,
+        columns: Sequence[Placed],
+        guessed: Collection[int] = (),
+        beside: Sequence[Placed] = (),
+    ) -> Callable[[Batch], list[pa.ChunkedArray]]:
+        """A function that converts these columns of each batch, given in order.
 
-    def _columns_of(self, kind: InputType, columns: Sequence[tuple[int, Input]]) -> Iterator[Cells]:
+        The columns `beside` are not converted, but may show which decimal mark the file uses.
+        """
+        marks = Survey(partial(self._columns_of, "number", [*columns, *beside]), decimal_mark)
+        orders = Survey(partial(self._columns_of, "date", columns), date_order)
+        readers = [(at, self._reader(column, marks, orders)) for at, column in columns]
+
+        def convert(batch: Batch) -> list[pa.ChunkedArray]:
+            jobs = [partial(read, self.cells(batch, at, at in guessed)) for at, read in readers]
+            each = map_ahead if len(batch.rows) * len(jobs) > _CELLS_FOR_THREADS else map
+            return list(each(call, jobs))
+
+        return convert
+
+    def _reader(
+        self, column: Input, marks: Survey, orders: Survey
+    ) -> Callable[[Cells], pa.ChunkedArray]:
+        if column.type == "number":
+            return NumberReader(marks, self.source.has_semicolons).read
+        if column.type == "date":
+            return DateReader(orders).read
+        if column.type == "boolean":
+            return read_booleans
+        reader = TextReader(column.name, column.levels, not self.source.has_schema)
+        self._text_readers.append(reader)
+        return reader.read
+
+    def _columns_of(self, kind: InputType, columns: Sequence[Placed]) -> Iterator[Cells]:
         for batch in [self._whole] if self._whole else self.source.batches():
             for at, column in columns:
                 if column.type == kind and not pa.types.is_nested(batch.columns[at].type):
@@ -81,8 +102,12 @@ class OpenTable:
         values = (fold for reader in self._text_readers for fold in reader.folds())
         return (*self.headers.folds, *values)
 
-    def unseen(self) -> list[Unseen]:
-        return [found for reader in self._text_readers if (found := reader.unseen())]
+    def log_unseen(self, declared: Sequence[Input]) -> None:
+        """Count the categories that the rules do not list, for inputs that list any."""
+        listed = {column.name for column in declared if column.levels}
+        for reader in self._text_readers:
+            if (unseen := reader.unseen()) and unseen.column in listed:
+                _log.warning(str(unseen))
 
     def log_changes(self) -> None:
         """Say what was left out, and what was read as something else."""

@@ -1,28 +1,22 @@
 """The one place where commands read tables: whole, or a batch at a time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
 from rulecraft.files import PathLike
 from rulecraft.ir import Input, Target
-from rulecraft.tables.cells.column import Cells
 from rulecraft.tables.formats.source import Batch, RowNumbers
 from rulecraft.tables.inference import guess_input, named_columns
 from rulecraft.tables.labels import label_input, labels_of
-from rulecraft.tables.opened import OpenTable, open_table
+from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.overlap import map_ahead
 from rulecraft.tables.spellings import Fold
-
-# Smaller batches are converted before a thread has started.
-_CELLS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +50,10 @@ def read_table(
     the rules. Without, each column's type is guessed, as is that of a target given by name.
     """
     with open_for(path, reading, inputs or (), target) as table:
-        if target is not None and optional_target and not table.headers.find_all(_name(target)):
+        if optional_target and not any(map(table.headers.find_all, _names(target))):
             target = None
-        converter = Converter(table, inputs, needed, target)
-        return converter.convert(table.whole(), with_folds=True)
+        result = _converter(table, inputs, needed, target)(table.whole())
+        return replace(result, folds=table.folds())
 
 
 def open_for(
@@ -71,80 +65,67 @@ def open_for(
 ) -> AbstractContextManager[OpenTable]:
     """Open a file that should hold these inputs, the target and some other columns."""
     columns = [*inputs, label_input(target)] if isinstance(target, Target) else inputs
-    names = [column.name for column in inputs] + ([] if target is None else [_name(target)])
+    names = [column.name for column in inputs] + _names(target)
     levels = {level for column in columns for level in column.levels}
     return open_table(path, reading, [*names, *others], levels)
 
 
-class Converter:
-    """Turns the batches of an open table, taken in order, into `Table`s."""
+def stream(
+    table: OpenTable, inputs: Sequence[Input], needed: Collection[str], target: Target | None = None
+) -> Iterator[Table]:
+    """Like `read_table`, in batches of bounded size. The open table keeps count of the folds."""
+    return map(_converter(table, inputs, needed, target), table.batches())
 
-    def __init__(
-        self,
-        table: OpenTable,
-        inputs: Sequence[Input] | None,
-        needed: Collection[str] | None = None,
-        target: Target | str | None = None,
-    ) -> None:
-        self._table, self._target = table, target
-        headers = table.headers
-        wanted = [column for column in inputs or () if needed is None or column.name in needed]
-        headers.require([c.name for c in wanted] + ([] if target is None else [_name(target)]))
-        label_at = None if target is None else headers.find(_name(target))
-        if inputs is None:
-            positions = named_columns(table, {label_at})
-            self._columns = [(at, guess_input(table, at)) for at in positions]
-        else:
-            self._columns = [self._declared(column) for column in wanted]
-        self._n_inputs = len(self._columns)
-        self._guessed = {at for at, _ in self._columns} if inputs is None else set()
-        if isinstance(target, Target):
-            self._columns.append((headers.find(target.name), label_input(target)))
-        elif label_at is not None:
-            self._columns.append((label_at, guess_input(table, label_at)))
-            self._guessed.add(label_at)
-        # Numbers that no rule tests still show which decimal mark the file uses.
-        bystanders = [
-            (at, column)
-            for column in inputs or ()
-            if column.type == "number" and needed is not None and column.name not in needed
-            for at in headers.find_all(column.name)
-        ]
-        self._readers = table.readers(self._columns + bystanders)
 
-    def _declared(self, column: Input) -> tuple[int, Input]:
-        at = self._table.headers.find(column.name)
-        given = self._table.given_types.get(at, column.type)
-        if (given, column.type) == ("boolean", "number"):  # True is 1, as in a frame.
-            return at, Input(column.name, "boolean")
-        if given != column.type:
-            raise ParameterError(
-                f"--type makes {column.name!r} {given}, but the rules declare it {column.type}."
-            )
-        return at, column
+def _converter(
+    table: OpenTable,
+    inputs: Sequence[Input] | None,
+    needed: Collection[str] | None,
+    target: Target | str | None,
+) -> Callable[[Batch], Table]:
+    headers = table.headers
+    wanted = {column.name for column in inputs or ()} if needed is None else set(needed)
+    tested = [column for column in inputs or () if column.name in wanted]
+    headers.require([column.name for column in tested] + _names(target))
+    label_at = [headers.find(name) for name in _names(target)]
+    guessed = named_columns(table, but=label_at) if inputs is None else []
+    columns = [_placed(table, column) for column in tested]
+    columns += [(at, guess_input(table, at)) for at in guessed]
+    names = [column.name for _, column in columns]
+    if isinstance(target, Target):
+        columns.append((label_at[0], label_input(target)))
+    elif target is not None:
+        columns.append((label_at[0], guess_input(table, label_at[0])))
+        guessed += label_at
+    untested = [column for column in inputs or () if column.name not in wanted]
+    beside = [(at, column) for column in untested for at in headers.find_all(column.name)]
+    typing = table.typing(columns, guessed, beside)
+    classes = target.classes if isinstance(target, Target) else ()
 
-    def stream(self) -> Iterator[Table]:
-        return map(self.convert, self._table.batches())
-
-    def convert(self, batch: Batch, with_folds: bool = False) -> Table:
-        def cells(index: int) -> Cells:
-            at = self._columns[index][0]
-            return self._table.cells(batch, at, at in self._guessed)
-
-        each = map_ahead if len(batch.rows) * len(self._columns) > _CELLS_FOR_THREADS else map
-        typed = list(each(lambda i: self._readers[i](cells(i)), range(len(self._columns))))
+    def convert(batch: Batch) -> Table:
+        typed = typing(batch)
         labels = None
-        if self._target is not None:
-            classes = self._target.classes if isinstance(self._target, Target) else ()
-            labels = labels_of(typed.pop(), cells(self._n_inputs), classes)
-        names = [column.name for _, column in self._columns[: self._n_inputs]]
-        # A table without columns keeps its length only if it had one.
-        data = (
-            pa.table(typed, names) if typed else pa.table({"": np.asarray(batch.rows)}).select([])
+        if label_at:
+            labels = labels_of(typed.pop(), table.cells(batch, label_at[0]), classes)
+        cells = pa.table(batch.columns, headers.names)
+        # Selecting no columns keeps the number of rows.
+        data = pa.table(typed, names) if typed else cells.select([])
+        return Table(data, labels, cells, batch.rows)
+
+    return convert
+
+
+def _placed(table: OpenTable, column: Input) -> Placed:
+    at = table.headers.find(column.name)
+    given = table.given_types.get(at, column.type)
+    if (given, column.type) == ("boolean", "number"):  # True is 1, as in a frame.
+        return at, Input(column.name, "boolean")
+    if given != column.type:
+        raise ParameterError(
+            f"--type makes {column.name!r} {given}, but the rules declare it {column.type}."
         )
-        written = pa.table(batch.columns, self._table.headers.names)
-        return Table(data, labels, written, batch.rows, self._table.folds() if with_folds else ())
+    return at, column
 
 
-def _name(target: Target | str) -> str:
-    return target if isinstance(target, str) else target.name
+def _names(target: Target | str | None) -> list[str]:
+    return [] if target is None else [target if isinstance(target, str) else target.name]

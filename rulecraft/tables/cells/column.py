@@ -54,6 +54,11 @@ class Cells:
     def type_option(self, kind: str) -> str:
         return f"--type {shlex.quote(f'{self.name}={kind}')}"
 
+    def where(self, wanted: Mask) -> "Cells":
+        stored = None if self.stored is None else self.stored[wanted]
+        values = self.values.filter(wanted)
+        return replace(self, values=values, rows=self.rows[wanted], stored=stored)
+
     def as_strings(self) -> "Cells":
         """The cells as text, whatever type the file gives them, with --missing applied."""
         values, stored = self.values, self.stored

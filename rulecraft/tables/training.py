@@ -1,0 +1,187 @@
+"""A table file as training data: which columns are inputs, and what kind of target it has."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulecraft.errors import DataError, ParameterError
+from rulecraft.files import PathLike
+from rulecraft.ir import Input
+from rulecraft.tables.cells.column import Cells, first
+from rulecraft.tables.formats.source import Mask
+from rulecraft.tables.inference import column_type, guess_input, is_identifier, named_columns
+from rulecraft.tables.labels import labels_of, whole_labels
+from rulecraft.tables.opened import OpenTable, Placed, open_table
+from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.spellings import counted
+
+Task = Literal["classification", "regression"]
+
+# A whole-number target with more values than this is a quantity.
+MOST_CLASSES = 20
+# Among fewer numbers, the last may equal the sum of the others by chance.
+_TERMS_OF_A_TOTAL = 5
+
+_log = logging.getLogger("rulecraft")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user has said about the columns."""
+
+    target: str
+    task: Task | None = None
+    ignore: Sequence[str] = ()
+    weight: str | None = None
+    skip_unlabelled: bool = False
+
+
+@dataclass(frozen=True)
+class Training:
+    data: pa.Table
+    target: str
+    labels: NDArray[Any]  # Objects for classes, and doubles for numbers.
+    weights: NDArray[np.float64] | None
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.labels.dtype == object)
+
+
+def read_training(path: PathLike, reading: ReadOptions, roles: Roles) -> Training:
+    special = [roles.target] + ([] if roles.weight is None else [roles.weight])
+    with open_table(path, reading, [*special, *roles.ignore]) as table:
+        table.headers.require([*special, *roles.ignore])
+        places = [table.headers.find(name) for name in special]
+        ignored = [at for name in roles.ignore for at in table.headers.find_all(name)]
+        if places[0] in [*places[1:], *ignored]:
+            raise ParameterError(f"The target {roles.target!r} cannot be ignored or be the weight.")
+        batch = table.whole()
+        if not len(batch.rows):
+            raise DataError(f"{table.source.name} has no rows below its header.")
+        inputs = _inputs(table, [*places, *ignored])
+        columns = [*inputs, (places[0], _target(table, places[0], roles.task))]
+        columns += [(at, Input(table.headers.names[at], "number")) for at in places[1:]]
+        guessed = [at for at, _ in columns if at not in (*table.given_types, *places[1:])]
+        typed = table.typing(columns, guessed)(batch)
+        cells = [table.cells(batch, at, at in guessed) for at, _ in columns]
+        kept = _usable_rows(typed, cells, len(inputs), roles)
+        if not kept.all():
+            typed, cells = [values.filter(kept) for values in typed], [c.where(kept) for c in cells]
+        data = pa.table(typed[: len(inputs)], [column.name for _, column in inputs])
+        labels = _labels(typed[len(inputs)], cells[len(inputs)], roles.task)
+        weights = None if roles.weight is None else _weights(typed[-1], cells[-1])
+        return Training(data, table.headers.names[places[0]], labels, weights)
+
+
+def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
+    names, batch = table.headers.names, table.whole()
+    for at in sorted(table.headers.unnamed - {*taken, *table.given_types}):
+        if batch.columns[at].null_count < len(batch.rows):
+            _log.warning(
+                f"Left out column {at + 1}, which has no header. --type {names[at]}=TYPE keeps it."
+            )
+    inputs = []
+    for at in named_columns(table, taken):
+        kind = column_type(table, at)
+        if kind == "text" and at not in table.given_types and is_identifier(table, at):
+            _log.warning(
+                f"Left out column {names[at]!r}: nearly every row has its own value, like an "
+                f"identifier. {table.cells(batch, at).type_option('text')} keeps it."
+            )
+        else:
+            inputs.append((at, guess_input(table, at, kind)))
+    if not inputs:
+        raise DataError(f"{table.source.name} has no column to learn from, besides the target.")
+    return inputs
+
+
+def _target(table: OpenTable, at: int, task: Task | None) -> Input:
+    name, given = table.headers.names[at], table.given_types.get(at)
+    if task == "regression":
+        if given not in (None, "number"):
+            raise ParameterError(f"--task regression needs {name!r} as a number, not as {given}.")
+        return Input(name, "number")
+    kind = column_type(table, at)
+    if kind in ("text", "date") and not (task or given) and is_identifier(table, at):
+        raise DataError(
+            f"{table.source.name}: nearly every row has its own value of the target {name!r}. "
+            "If those are really classes, say so with --task classification."
+        )
+    return guess_input(table, at, kind)
+
+
+def _usable_rows(
+    typed: list[pa.ChunkedArray], cells: list[Cells], target: int, roles: Roles
+) -> Mask:
+    kept = np.ones(len(cells[0].rows), bool)
+    for values, column in zip(typed, cells, strict=True):
+        if values.type == pa.float64() and (at := first(np.isinf(values))) is not None:
+            raise column.misfit(at, "finite, as learning needs")
+    odd_rows = cells[0].options.odd_rows
+    if odd_rows != "keep" and (total := _totals_column(typed)) is not None:
+        if odd_rows is None:
+            raise cells[total].fault(
+                len(kept) - 1,
+                "is the sum of the column above it, as in a totals row. Leave the row out with "
+                "--odd-rows skip, or read it as data with --odd-rows keep.",
+            )
+        _log.info("Left out the last row, which holds totals.")
+        kept[-1] = False
+    unlabelled = kept & np.asarray(typed[target].is_null(nan_is_null=True), bool)
+    if (at := first(unlabelled)) is not None:
+        rows = counted(int(unlabelled.sum()), "row")
+        if unlabelled.sum() == kept.sum():
+            raise cells[target].fault(at, "is a missing target, as in every row.")
+        if not roles.skip_unlabelled:
+            raise cells[target].fault(
+                at, f"is a missing target ({rows} in all). --skip-unlabelled leaves such rows out."
+            )
+        _log.info(f"Left out {rows} with a missing target.")
+    return kept & ~unlabelled
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _totals_column(typed: list[pa.ChunkedArray]) -> int | None:
+    """A column whose last number is the sum of the others, if that holds for all in the row."""
+    numbers = [at for at, values in enumerate(typed) if values.type == pa.float64()]
+    totals = []
+    for at in numbers:
+        values = np.asarray(typed[at])
+        if np.isnan(last := values[-1]):
+            continue
+        if not abs(np.nansum(values[:-1]) - last) <= 1e-6 * abs(last):
+            return None
+        if last and np.count_nonzero(np.nan_to_num(values[:-1])) >= _TERMS_OF_A_TOTAL:
+            totals.append(at)
+    has_gaps = any(not values[-1].is_valid for values in typed)
+    return totals[0] if len(totals) + has_gaps >= 2 else None
+
+
+def _labels(typed: pa.ChunkedArray, cells: Cells, task: Task | None) -> NDArray[Any]:
+    labels = labels_of(typed, cells, ())
+    if labels.dtype == object or task == "regression":
+        return labels
+    at = first(labels != np.floor(labels))
+    if at is not None and task == "classification":
+        raise cells.fault(
+            at,
+            "is not a whole number, so the target is continuous and has no classes. Use --task "
+            f"regression, or make labels of the numbers with {cells.type_option('text')}.",
+        )
+    # Values that hardly repeat are no classes, however few the rows.
+    most = min(MOST_CLASSES, max(len(labels) // 2, 3))
+    are_classes = task is not None or (at is None and len(typed.unique()) <= most)
+    return whole_labels(labels, cells) if are_classes else labels
+
+
+def _weights(typed: pa.ChunkedArray, cells: Cells) -> NDArray[np.float64]:
+    weights = np.asarray(typed, np.float64)
+    if (at := first(~(weights >= 0))) is not None:
+        raise cells.fault(at, "is not a weight: --weight needs a number of 0 or more in each row.")
+    return weights
