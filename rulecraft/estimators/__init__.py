@@ -7,6 +7,12 @@ from rulecraft.estimators.classic import (
     CHAIDRegressor,
     ID3Classifier,
 )
+from rulecraft.estimators.ensembles import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 __all__ = [
     "C45Classifier",
@@ -14,5 +20,9 @@ __all__ = [
     "CARTRegressor",
     "CHAIDClassifier",
     "CHAIDRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
 ]

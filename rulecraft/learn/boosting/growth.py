@@ -1,0 +1,98 @@
+"""The one kernel that every member of the team runs, and its handle in Python."""
+
+from rulecraft.kernels import inlined, lean_kernel
+from rulecraft.learn.binned_trees import BinnedTree
+from rulecraft.learn.boosting.losses import update_slopes
+from rulecraft.learn.boosting.planning import (
+    ADD,
+    DONE,
+    PART,
+    SAMPLE,
+    SEARCH,
+    SLOPES,
+    WANT_SLOPES,
+    WANT_TREE,
+    next_step,
+)
+from rulecraft.learn.boosting.search import merge_column, search_column, subtract_column
+from rulecraft.learn.boosting.shards import add_tree, part_rows, sample_rows, tally_rows
+from rulecraft.learn.boosting.team import await_tasks, await_ticket, finish, post, take
+from rulecraft.learn.boosting.workspace import Workspace
+
+
+def begin(work: Workspace) -> None:
+    """Work out the slopes and losses of the starting scores."""
+    work.state["step"] = WANT_SLOPES
+    take_part(work, 0)
+
+
+def grow_tree(work: Workspace, output: int, seed: int) -> BinnedTree:
+    """Grow a tree and add it to the scores. After the last output, slopes and losses follow."""
+    state, tree = work.state[0], work.tree
+    state["step"], state["output"], state["seed"] = WANT_TREE, output, seed
+    take_part(work, 0)
+    n_nodes, n_cuts = state["n_nodes"], state["n_cuts"]
+    return BinnedTree.copied(
+        tree.nodes[:n_nodes], tree.cuts[:n_cuts], tree.values[: n_nodes // 2 + 1]
+    )
+
+
+@lean_kernel
+def take_part(work: Workspace, member: int) -> None:
+    """The leader returns when what was asked for is done, and a helper when it is idle."""
+    state, board = work.state[0], work.board
+    while member == 0 or await_ticket(board, member):
+        stop = member + 1
+        if member == 0:
+            state.step = next_step(work)
+            if state.step == DONE:
+                return
+            stop = len(work.histograms.keys) if state.step == SEARCH else len(work.shards.cells)
+            post(board, stop)
+        for task in range(member, stop):
+            if take(board, task):
+                if state.step == SEARCH:
+                    _search_columns(work, task)
+                else:
+                    _work_on_shard(work, task)
+                finish(board)
+        if member == 0:
+            await_tasks(board)
+
+
+@inlined
+def _work_on_shard(work: Workspace, shard: int) -> None:
+    state, shards, rows, limits = work.state[0], work.shards, work.rows, work.limits
+    if state.step == SLOPES:
+        update_slopes(rows, shards, shard, limits.n_classes)
+    elif state.step == ADD:
+        add_tree(shards, shard, work.tree, state.n_nodes, rows.scores[state.output])
+    else:
+        if state.step == SAMPLE:
+            sample_rows(shards, shard, rows.held_out, limits.subsample, state.seed)
+        elif state.step == PART:
+            codes = work.bins.by_column[work.tree.nodes[state.parent].feature]
+            part_rows(shards, shard, state.parent, state.n_nodes - 2, codes, work.tree.goes_left)
+        if state.tallied >= 0:
+            slopes, offsets = rows.slopes[state.output], work.histograms.offsets
+            tally_rows(shards, shard, work.bins.by_row, slopes, offsets, state, limits.count_bits)
+
+
+@inlined
+def _search_columns(work: Workspace, task: int) -> None:
+    """Finish the histograms of this task's share of the columns, and search them."""
+    state, histograms, growth = work.state[0], work.histograms, work.tree.growth
+    n_columns, n_tasks = len(work.bins.missing), len(histograms.keys)
+    sums = histograms.sums[growth[state.tallied].slot]
+    for column in range(task * n_columns // n_tasks, (task + 1) * n_columns // n_tasks):
+        first = histograms.offsets[column]
+        stop = first + work.bins.missing[column] + 1
+        merge_column(work.shards.cells, first, stop, sums)
+        if state.sibling >= 0:
+            subtract_column(histograms.sums[growth[state.sibling].slot], sums, first, stop)
+        for side in range(2):
+            rank = 0
+            if histograms.drawn[side, column]:
+                slot = growth[state.sibling if side else state.tallied].slot
+                rank = search_column(histograms, work.bins, work.limits, state, slot, column, task)
+            histograms.ranks[side, column] = rank

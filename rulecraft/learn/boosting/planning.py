@@ -1,0 +1,197 @@
+"""The leader's part in growing a tree: what to do once the team has finished a step.
+
+    SAMPLE ─► SEARCH ◄─► PART ─► ADD ─► SLOPES (after a round's last tree)
+
+A leaf that waits keeps its histogram in a slot, so that one child's is a subtraction. If the
+slots run out, the least promising leaf loses its own, and gets it back through RETALLY.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rulecraft.kernels import inlined, subkernel
+from rulecraft.learn.binned_trees import (
+    dequeue,
+    draw_feature,
+    enqueue,
+    gain_of,
+    random_share,
+    write_split,
+)
+from rulecraft.learn.boosting.losses import integer_scales
+from rulecraft.learn.boosting.search import mark_sides
+from rulecraft.learn.boosting.workspace import Histograms, Limits, Tree, Workspace
+from rulecraft.learn.intrinsics import ix
+from rulecraft.trees import LEAF
+
+# Python asks for one of the first two. The team carries out the others.
+WANT_SLOPES, WANT_TREE, SAMPLE, SEARCH, PART, RETALLY, ADD, SLOPES, DONE = range(9)
+
+
+@subkernel
+def next_step(work: Workspace) -> int:
+    state = work.state[0]
+    step = state.step
+    if step == WANT_TREE:
+        _begin_tree(work, state)
+        return SAMPLE
+    if step == WANT_SLOPES or (step == ADD and state.output == len(work.rows.scores) - 1):
+        return SLOPES
+    if step >= ADD:
+        return DONE
+    if step != SEARCH and state.tallied >= 0:
+        _prepare_search(work.histograms, work.tree, work.limits, state)
+        return SEARCH
+    # A node that was tallied again has been out of the queue since it was chosen.
+    if state.tallied != state.parent:
+        for side in range(2 if step == SEARCH else 0):
+            _settle(work, state, side)
+        if state.n_waiting == 0 or state.n_nodes // 2 + 1 >= work.limits.max_leaves:
+            _value_leaves(work.tree, work.limits, state)
+            return ADD
+        state.parent = dequeue(work.tree.queue, state.n_waiting)
+        state.n_waiting -= 1
+        if work.tree.growth[state.parent].slot < 0:
+            state.tallied, state.sibling = state.parent, -1
+            return RETALLY
+    _split(work, state)
+    return PART
+
+
+@inlined
+def _begin_tree(work: Workspace, state: Any) -> None:
+    limits, root = work.limits, work.tree.growth[0]
+    scales = integer_scales(work.shards, state.output, len(work.rows.y), limits.count_bits)
+    state.gradient_scale, state.hessian_scale = scales
+    state.l2 = limits.l2 * state.hessian_scale
+    state.min_hessian = max(limits.min_hessian * state.hessian_scale, 1.0)
+    state.n_nodes, state.n_cuts, state.n_waiting = 1, 0, 0
+    state.parent, state.tallied, state.sibling = -1, 0, -1
+    root.depth, work.tree.nodes[0].feature = 0, LEAF
+    for slot in range(len(work.histograms.owners)):
+        work.histograms.owners[slot] = -1
+    for column in range(len(work.tree.features)):
+        work.tree.features[column] = column
+
+
+@inlined
+def _prepare_search(histograms: Histograms, tree: Tree, limits: Limits, state: Any) -> None:
+    """Find a slot for the tallied node, and draw the columns for it and its sibling."""
+    owners, chosen, lowest = histograms.owners, 0, np.iinfo(np.int64).max
+    for slot in range(len(owners)):
+        if owners[slot] < 0:
+            chosen = slot
+            break
+        if owners[slot] != state.sibling and tree.growth[owners[slot]].rank < lowest:
+            chosen, lowest = slot, tree.growth[owners[slot]].rank
+    if owners[chosen] >= 0:
+        tree.growth[owners[chosen]].slot = -1
+    owners[chosen], tree.growth[state.tallied].slot = state.tallied, chosen
+
+    for side in range(2):
+        node, drawn = state.sibling if side else state.tallied, histograms.drawn[side]
+        wanted = node >= 0 and state.tallied != state.parent
+        wanted = wanted and (node == 0 or tree.nodes[node].rows >= 2 * limits.min_rows_leaf)
+        everything = limits.max_features == len(drawn)
+        for column in range(len(drawn)):
+            drawn[ix(column)] = wanted and everything
+        for index in range(limits.max_features if wanted and not everything else 0):
+            share = random_share(state.seed + 1 + node, index)
+            drawn[draw_feature(tree.features, index, share)] = True
+
+
+@inlined
+def _settle(work: Workspace, state: Any, side: int) -> None:
+    """Queue a node that was searched, or free its slot if it has no split."""
+    index, histograms = state.sibling if side else state.tallied, work.histograms
+    if index < 0:
+        return
+    node, ranks = work.tree.growth[index], histograms.ranks[side]
+    sums, last = histograms.sums[node.slot], histograms.offsets[0] + work.bins.missing[0]
+    _set_sums(work.tree, work.limits, index, sums[0, last], sums[1, last])
+    best = 0
+    for column in range(1, len(ranks)):
+        best = column if gain_of(ranks[ix(column)]) > gain_of(ranks[ix(best)]) else best
+    node.feature, node.rank = best, ranks[best]
+    if node.rank > 0:
+        priority = gain_of(node.rank) if work.limits.best_first else float(index)
+        enqueue(work.tree.queue, state.n_waiting, index, priority)
+        state.n_waiting += 1
+    else:
+        histograms.owners[node.slot] = -1
+
+
+@inlined
+def _set_sums(tree: Tree, limits: Limits, index: int, gradient: int, packed: int) -> None:
+    tree.growth[index].gradient, tree.growth[index].packed = gradient, packed
+    tree.nodes[index].rows = packed & ((1 << limits.count_bits) - 1)
+
+
+@inlined
+def _split(work: Workspace, state: Any) -> None:
+    """Give `state.parent` its cuts and children, and choose the child to tally, if any."""
+    tree, limits, left = work.tree, work.limits, state.n_nodes
+    node, parent = tree.nodes[state.parent], tree.growth[state.parent]
+    node.feature, node.left = parent.feature, left
+    scale = state.hessian_scale / (state.gradient_scale * state.gradient_scale)
+    tree.gains[parent.feature] += gain_of(parent.rank) * scale
+    gradient, packed = _write_cuts(work, state, node, parent)
+    _set_sums(tree, limits, left, gradient, packed)
+    _set_sums(tree, limits, left + 1, parent.gradient - gradient, parent.packed - packed)
+    for child in range(left, left + 2):
+        tree.nodes[child].feature, tree.growth[child].depth = LEAF, parent.depth + 1
+    state.n_nodes += 2
+    larger = left + (tree.nodes[left].rows < tree.nodes[left + 1].rows)
+    if (
+        tree.nodes[larger].rows >= 2 * limits.min_rows_leaf
+        and parent.depth + 1 < limits.max_depth
+        and state.n_nodes // 2 + 1 < limits.max_leaves
+    ):
+        state.tallied, state.sibling = 2 * left + 1 - larger, larger
+        work.histograms.owners[parent.slot], tree.growth[larger].slot = larger, parent.slot
+    else:
+        state.tallied = work.histograms.owners[parent.slot] = -1
+
+
+@inlined
+def _write_cuts(work: Workspace, state: Any, node: Any, parent: Any) -> tuple[int, int]:
+    """Write the node's cuts, route every code by them, and return the left side's cell."""
+    histograms, goes_left, cuts = work.histograms, work.tree.goes_left, work.tree.cuts
+    mark_sides(histograms, work.bins, work.limits, parent, goes_left)
+    sums, first = histograms.sums[parent.slot], histograms.offsets[parent.feature]
+    missing, present = work.bins.missing[parent.feature], histograms.levels[0, 0]
+    count, gradient, packed = np.int64(0), 0, 0
+    for code in range(missing + 1):
+        here = sums[1, ix(first + code)] - sums[1, ix(first + code - 1)]
+        present[ix(count)] = code
+        count += here != 0
+        if goes_left[ix(code)]:
+            gradient += sums[0, ix(first + code)] - sums[0, ix(first + code - 1)]
+            packed += here
+    most_go_left = 2 * (packed & ((1 << work.limits.count_bits) - 1)) >= node.rows
+    state.n_cuts = write_split(
+        node, work.bins, present, count, goes_left, most_go_left, cuts, state.n_cuts
+    )
+    # Rows that ride along may hold codes that the node has not seen.
+    passed = node.cut_start
+    for code in range(missing):
+        while passed < node.cut_stop and cuts[ix(passed)] < code:
+            passed += 1
+        goes_left[ix(code)] = (passed - node.cut_start) & 1 == 0
+    goes_left[missing] = node.missing_left
+    return gradient, packed
+
+
+@inlined
+def _value_leaves(tree: Tree, limits: Limits, state: Any) -> None:
+    """Each leaf takes a shortened Newton step. A tree without a split adds nothing."""
+    scale = -limits.learning_rate * state.hessian_scale / state.gradient_scale
+    n_leaves = 0
+    for index in range(state.n_nodes):
+        if tree.nodes[index].feature == LEAF:
+            leaf = tree.growth[index]
+            step = leaf.gradient / ((leaf.packed >> limits.count_bits) + state.l2)
+            tree.nodes[index].left = n_leaves
+            tree.values[n_leaves, 0] = scale * step + 0.0 if index else 0.0
+            n_leaves += 1

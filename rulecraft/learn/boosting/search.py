@@ -1,0 +1,138 @@
+"""Histograms from the shards' tallies, and the best split of each column.
+
+A split sends a prefix of a column's codes left, with or without one *extra* group of rows. For
+numbers, the codes are in order and the extra rows are the missing ones. For text, the levels
+are put in order of their mean gradient, and the extra rows are those of the rare levels. The
+*place* of a split is twice the length of its prefix, plus 1 if the extra rows go left.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rulecraft.kernels import inlined, subkernel
+from rulecraft.learn.binned_trees import place_of, ranked
+from rulecraft.learn.binning import Bins
+from rulecraft.learn.boosting.workspace import Histograms, Integers, Limits
+from rulecraft.learn.criteria import order_by_key
+from rulecraft.learn.intrinsics import ix
+from rulecraft.trees import Flags
+
+# A level with fewer rows than this in a node says too little to be placed on its own.
+_COMMON = 10
+# A gain below this share of the node's own score is rounding error.
+_NOISE = 2.0**-40
+
+
+@subkernel
+def merge_column(cells: Integers, first: int, stop: int, sums: Integers) -> None:
+    """Move the shards' cells `first:stop` into the running `sums`."""
+    merged = cells[0]
+    for shard in range(1, len(cells)):
+        others = cells[shard]
+        for at in range(2 * first, 2 * stop):
+            merged[ix(at)] += others[ix(at)]
+            others[ix(at)] = 0
+    gradient = packed = 0
+    for cell in range(first, stop):
+        gradient += merged[ix(2 * cell)]
+        packed += merged[ix(2 * cell + 1)]
+        merged[ix(2 * cell)] = merged[ix(2 * cell + 1)] = 0
+        sums[0, ix(cell)], sums[1, ix(cell)] = gradient, packed
+
+
+@inlined
+def subtract_column(sums: Integers, taken: Integers, first: int, stop: int) -> None:
+    for half in range(2):
+        for cell in range(first, stop):
+            sums[ix(half), ix(cell)] -= taken[ix(half), ix(cell)]
+
+
+@subkernel
+def search_column(
+    histograms: Histograms, bins: Bins, limits: Limits, state: Any, slot: int, column: int, at: int
+) -> int:
+    """The best gain and its place, packed by `ranked`; 0 if none. `at` chooses the scratch."""
+    sums, first, count = histograms.sums[slot], histograms.offsets[column], bins.missing[column]
+    gradient, packed = sums[0, first + count], sums[1, first + count]
+    if bins.is_text[column]:
+        count = order_levels(histograms, limits, slot, column, count + 1, at)
+        sums, first = histograms.level_sums[at], 1
+    extra_gradient = gradient - sums[0, first + count - 1]
+    extra_packed = packed - sums[1, first + count - 1]
+
+    shift, min_rows, l2, min_hessian = (
+        limits.count_bits, limits.min_rows_leaf, state.l2, state.min_hessian,
+    )  # fmt: skip
+    rows_mask = (1 << shift) - 1
+    own = float(gradient) * float(gradient) / ((packed >> shift) + l2) * (1 + _NOISE)
+    best = 0
+    for extra in range(1 + (extra_packed != 0)):
+        for index in range(count):
+            left_gradient = sums[0, ix(first + index)] + extra * extra_gradient
+            left_packed = sums[1, ix(first + index)] + extra * extra_packed
+            left, right = float(left_gradient), float(gradient - left_gradient)
+            left_hessian = float(left_packed >> shift)
+            right_hessian = float((packed - left_packed) >> shift)
+            allowed = (
+                (left_packed & rows_mask >= min_rows)
+                & ((packed - left_packed) & rows_mask >= min_rows)
+                & (left_packed != extra * extra_packed)
+                & (left_hessian >= min_hessian)
+                & (right_hessian >= min_hessian)
+            )
+            left_hessian += l2
+            right_hessian += l2
+            both = left * left * right_hessian + right * right * left_hessian
+            gain = both / (left_hessian * right_hessian) - own
+            rank = ranked(gain, 2 * (index + 1) + extra)
+            best = max(best, rank if allowed & (gain > 0.0) else 0)
+    return best
+
+
+@subkernel
+def order_levels(
+    histograms: Histograms, limits: Limits, slot: int, column: int, n_codes: int, at: int
+) -> int:
+    """Put the common levels in order, with their running sums, and count them.
+
+    A level's mean gradient is drawn towards the node's, as if it had a few average rows more.
+    """
+    sums, first, shift = histograms.sums[slot], histograms.offsets[column], limits.count_bits
+    keys, codes, order = histograms.keys[at], histograms.levels[at, 0], histograms.levels[at, 1]
+    rows_mask, common = (1 << shift) - 1, min(_COMMON, limits.min_rows_leaf)
+    gradient, packed = sums[0, first + n_codes - 1], sums[1, first + n_codes - 1]
+    mean = gradient / ((packed >> shift) + 1.0)
+    prior = common * ((packed >> shift) + 1.0) / (packed & rows_mask)
+    count = np.int64(0)
+    for code in range(n_codes):
+        cell = first + code
+        packed = sums[1, ix(cell)] - sums[1, ix(cell - 1)]
+        if packed & rows_mask >= common:
+            gradient, hessian = sums[0, ix(cell)] - sums[0, ix(cell - 1)], packed >> shift
+            keys[ix(count)] = (gradient - mean * hessian) / (hessian + prior)
+            codes[ix(count)] = code
+            count += 1
+    order_by_key(keys, order, count)
+    running = histograms.level_sums[at]
+    for index in range(count):
+        code = order[ix(index)] = codes[ix(order[ix(index)])]
+        for half in range(2):
+            level = sums[ix(half), ix(first + code)] - sums[ix(half), ix(first + code - 1)]
+            running[ix(half), ix(index + 1)] = running[ix(half), ix(index)] + level
+    return int(count)
+
+
+@inlined
+def mark_sides(
+    histograms: Histograms, bins: Bins, limits: Limits, node: Any, goes_left: Flags
+) -> None:
+    """Note for every code of the node's best column whether its split sends it left."""
+    length, extra = place_of(node.rank) >> 1, place_of(node.rank) & 1
+    missing, text = bins.missing[node.feature], bins.is_text[node.feature]
+    for code in range(missing + 1):
+        goes_left[ix(code)] = extra if text or code == missing else code < length
+    if text:
+        count = order_levels(histograms, limits, node.slot, node.feature, missing + 1, np.int64(0))
+        for index in range(count):
+            goes_left[ix(histograms.levels[0, 1, ix(index)])] = index < length

@@ -1,0 +1,145 @@
+"""Fitting a forest: one independent tree per seed, on as many threads as there are."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from rulecraft import progress
+from rulecraft.errors import DataError
+from rulecraft.ir import Scoring
+from rulecraft.kernels import parallel_map, thread_count
+from rulecraft.learn.binned_trees import BinnedTree, assemble, constant_fit, unit_of
+from rulecraft.learn.binning import Bins, bin_table
+from rulecraft.learn.building import importances
+from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
+from rulecraft.learn.dataset import Dataset, Fitted, class_weights
+from rulecraft.learn.forest.bags import Bagger, predict_out_of_bag
+from rulecraft.learn.forest.growth import grow_tree
+from rulecraft.learn.forest.settings import ForestSettings
+from rulecraft.learn.forest.workspace import Limits
+from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.trees import Floats, TreeModel
+
+# Below this, a tree takes less time than threads lose by taking turns in Python.
+_ROWS_FOR_THREADS = 500
+# Gains are compared in single precision.
+_GAIN_TOLERANCE = 1e-6
+
+
+def fit_forest(data: Dataset, settings: ForestSettings) -> Fitted:
+    """Grow a random forest. Its scores are the mean of its trees' values."""
+    given = data
+    data = data.weighted(None if settings.balances_each_bag else settings.class_weight)
+    unit = 1.0 if data.n_classes else unit_of(data.y)
+    limits = _limits(data, settings, unit)
+    if constant := constant_fit(data):
+        if settings.oob_score:
+            values = np.repeat(constant.model.trees.values, data.n_rows, axis=0)
+            constant.details.update(_out_of_bag_details(values, data, given, settings))
+        return constant
+
+    threads = thread_count(settings.n_jobs)
+    table = bin_table(data, int(settings.max_bins), threads)
+    bagger, y = Bagger.of(data, settings), data.y / unit
+    random = np.random.default_rng(seed_of(settings.random_state))
+    bag_seeds, split_seeds = random.integers(2**62, size=(settings.n_estimators, 2)).T.tolist()
+    threads = threads if data.n_rows >= _ROWS_FOR_THREADS else 1
+    gains = np.zeros((settings.n_estimators, len(data.inputs)))
+
+    with progress.task("Growing trees", settings.n_estimators) as advance:
+
+        def grow(index: int) -> BinnedTree:
+            bag = bagger.bag(bag_seeds[index])
+            tree, gains[index] = grow_tree(table.bins, y, bag, limits, split_seeds[index])
+            advance(1)
+            if data.n_classes and settings.voting == "hard":
+                winners = tree.values.argmax(axis=1, keepdims=True)
+                tree.values[:] = winners == np.arange(data.n_classes)
+            elif not data.n_classes:
+                tree.values[:] *= unit
+            return tree
+
+        members = parallel_map(grow, range(settings.n_estimators), threads)
+
+    details = {}
+    if settings.oob_score:
+        means = _out_of_bag_means(members, table.bins, bagger, bag_seeds, threads)
+        details = _out_of_bag_details(means, data, given, settings)
+    scoring = Scoring((0.0,) * max(1, data.n_classes), "mean")
+    model = TreeModel(data.target, data.inputs, assemble(members, table, threads), scoring)
+    return Fitted(model, _mean_importances(gains), details)
+
+
+def _limits(data: Dataset, settings: ForestSettings, unit: float) -> Limits:
+    choices = list(CLASS_CRITERIA) if data.n_classes else ["squared_error"]
+    criterion = settings.criterion or choices[0]
+    check_choice("criterion", criterion, choices)
+    n_rows = data.n_rows
+    min_rows_leaf = row_count(settings.min_samples_leaf, n_rows)
+    max_depth = int(min(settings.max_depth or n_rows, n_rows))
+    return Limits(
+        criterion=CRITERIA[criterion],
+        n_classes=data.n_classes,
+        max_features=settings.features_per_split(len(data.inputs), data.n_classes > 0),
+        max_depth=max_depth,
+        max_leaves=int(min(settings.max_leaf_nodes or n_rows, 2 ** min(max_depth, 31))),
+        best_first=settings.max_leaf_nodes is not None,
+        min_rows_split=max(row_count(settings.min_samples_split, n_rows), 2 * min_rows_leaf),
+        min_rows_leaf=min_rows_leaf,
+        min_weight_share=float(settings.min_weight_fraction_leaf),
+        min_gain=float(settings.min_impurity_decrease) / unit / unit * (1 - _GAIN_TOLERANCE),
+    )
+
+
+def _mean_importances(gains: Floats) -> Floats:
+    """As in scikit-learn, every tree that has a gain counts the same."""
+    totals = gains.sum(axis=1, keepdims=True)
+    shares = (gains / np.where(totals > 0, totals, 1.0)).sum(axis=0)
+    return importances(np.arange(len(shares)), shares, len(shares))
+
+
+def _out_of_bag_means(
+    members: list[BinnedTree], bins: Bins, bagger: Bagger, seeds: list[int], threads: int
+) -> Floats:
+    """Each row's mean over the trees that did not draw it; NaN if all did."""
+    n_rows = len(bins.by_row)
+    sums, votes = np.zeros((n_rows, members[0].values.shape[1])), np.zeros((n_rows, 1))
+
+    def predict(index: int) -> tuple[Any, Floats]:
+        return predict_out_of_bag(members[index], bins, bagger.bag(seeds[index]))
+
+    # A few trees at a time bound the memory; adding in order keeps threads out of the result.
+    indices, step = range(len(members)), 2 * threads
+    for start in indices[::step]:
+        for rows, values in parallel_map(predict, indices[start : start + step], threads):
+            sums[rows] += values
+            votes[rows] += 1
+    return sums / np.where(votes > 0, votes, np.nan)
+
+
+def _out_of_bag_details(
+    means: Floats, data: Dataset, given: Dataset, settings: ForestSettings
+) -> dict[str, Any]:
+    """The score, and the predictions for the rows as `given`, where some may weigh nothing."""
+    known = ~np.isnan(means[:, 0])
+    if not known.any():
+        raise DataError("Every tree drew every row, so there is no out-of-bag score.")
+    if not known.all():
+        logging.getLogger("rulecraft").warning(
+            f"The out-of-bag score leaves out {np.count_nonzero(~known):,} of {len(known):,} "
+            "rows, which every tree drew. More trees would cover them."
+        )
+    kept = np.ones(given.n_rows, np.bool_) if given.weights is None else given.weights > 0
+    if settings.class_weight is not None:
+        kept &= class_weights(given, settings.class_weight)[given.y] > 0
+    by_row = np.full((given.n_rows, means.shape[1]), np.nan)
+    by_row[kept] = means
+    y, means = data.y[known], means[known]
+    if data.n_classes:
+        accuracy = float(np.mean(means.argmax(axis=1) == y))
+        return {"oob_score": accuracy, "oob_decision_function": by_row}
+    unit = unit_of(y)
+    error, spread = np.mean((means[:, 0] / unit - y / unit) ** 2), np.var(y / unit)
+    r2 = float(1 - error / spread if spread > 0 else error == 0)
+    return {"oob_score": r2, "oob_prediction": by_row[:, 0]}

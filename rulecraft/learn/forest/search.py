@@ -1,0 +1,202 @@
+"""The search for a node's best split among a random draw of the columns."""
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from rulecraft.kernels import inlined
+from rulecraft.learn.binned_trees import draw_feature, gain_of, place_of, random_share
+from rulecraft.learn.binning import Bins
+from rulecraft.learn.criteria import GINI, order_by_key
+from rulecraft.learn.forest.scans import (
+    key_by_classes,
+    scan_classes,
+    scan_sums,
+    tally_classes,
+    tally_sums,
+)
+from rulecraft.learn.forest.workspace import Limits, Orders, Summary, Tallies, Workspace
+from rulecraft.learn.intrinsics import ix, take_flags
+
+# Once a node holds less than this share of the rows, each of its cells in a column is on a cache
+# line of its own. Its rows are then the cheaper way in, and stay cached for all nodes below.
+_SPARSE = 1 / 64
+# The weight of the right side comes from a subtraction. Below this share it is rounding error.
+_LIGHTEST_SHARE = 2.0**-40
+
+
+@inlined
+def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float) -> Summary:
+    """Read a node's samples into the tallies.
+
+    Gini with two classes present is twice the squared error of a 0/1 target, which is quicker.
+    """
+    n_rows, first = len(samples), samples[0].y
+    weight = total = spread = 0.0
+    for at in range(n_rows):
+        sample = samples[ix(at)]
+        offset = sample.y - first
+        tallies.pairs[ix(2 * at)] = sample.weight
+        tallies.pairs[ix(2 * at + 1)] = sample.weight * offset
+        weight += sample.weight
+        total += sample.weight * offset
+        spread = max(spread, abs(offset))
+    n_classes, factor = 0, 1.0 if spread > 0.0 else 0.0
+    if limits.n_classes and spread > 0.0:
+        n_classes = 2
+        if limits.n_classes > 2 or limits.criterion != GINI:
+            n_classes = _number_classes(samples, tallies)
+        if n_classes == 2 and limits.criterion == GINI:
+            n_classes, factor = 0, 2.0 / (spread * spread)
+    min_weight = max(min_weight, weight * _LIGHTEST_SHARE)
+    return Summary(n_rows, n_classes, weight, total / weight, factor, min_weight)
+
+
+@inlined
+def _number_classes(samples: Any, tallies: Tallies) -> int:
+    numbers, count = tallies.class_numbers, 0
+    for at in range(len(samples)):
+        numbers[ix(int(samples[ix(at)].y))] = -1
+    for at in range(len(samples)):
+        sample = samples[ix(at)]
+        label = ix(int(sample.y))
+        if numbers[label] < 0:
+            numbers[label] = count
+            tallies.by_class[0, ix(count)] = 0.0
+            count += 1
+        tallies.entry_classes[ix(at)] = numbers[label]
+        tallies.entry_weights[ix(at)] = sample.weight
+        tallies.by_class[0, ix(numbers[label])] += sample.weight
+    return count
+
+
+@inlined
+def best_split(
+    bins: Bins, samples: Any, node: Summary, limits: Limits, work: Workspace, seed: int
+) -> tuple[int, float, int, int]:
+    """The best column (or -1), its gain, its row of `orders.codes` and its number of codes.
+
+    As in scikit-learn, a constant column uses up a draw, but drawing goes on until one varies.
+    """
+    tallies, orders = work.tallies, work.orders
+    best_feature, best_gain, best_count = -1, -1.0, 0
+    free, varied = 0, False
+    for n_drawn in range(len(work.features)):
+        # Two rows can be parted in one way only.
+        if varied and (n_drawn >= limits.max_features or node.n_rows == 2):
+            break
+        feature = draw_feature(work.features, n_drawn, random_share(seed, n_drawn))
+        codes = orders.codes[ix(free)]
+        count = _read_codes(bins, feature, samples, codes, orders)
+        if count < 2:
+            continue
+        varied = True
+        gain = _search_column(bins, feature, codes, count, node, limits, tallies, orders, best_gain)
+        if gain > best_gain:
+            best_feature, best_gain, best_count, free = feature, gain, count, 1 - free
+    return best_feature, best_gain * node.gain_factor, 1 - free, best_count
+
+
+@inlined
+def _read_codes(bins: Bins, feature: int, samples: Any, codes: Any, orders: Orders) -> int:
+    """Gather the samples' codes, list the distinct ones in `orders.present`, and count those."""
+    if len(samples) < _SPARSE * len(bins.by_row):
+        for at in range(len(samples)):
+            code = codes[ix(at)] = bins.by_row[samples[ix(at)].row, ix(feature)]
+            orders.seen[code] = True
+    else:
+        for at in range(len(samples)):
+            code = codes[ix(at)] = bins.by_column[ix(feature), samples[ix(at)].row]
+            orders.seen[code] = True
+    count = 0
+    for first in range(0, bins.missing[ix(feature)] + 1, 64):
+        flags = take_flags(orders.seen, first)
+        while flags:
+            orders.present[ix(count)] = first + trailing_zeros(flags)
+            count += 1
+            flags &= flags - 1
+    return count
+
+
+@inlined
+def _search_column(
+    bins: Bins,
+    feature: int,
+    codes: Any,
+    count: int,
+    node: Summary,
+    limits: Limits,
+    tallies: Tallies,
+    orders: Orders,
+    best_gain: float,
+) -> float:
+    """Return the best gain so far. If this column gives it, keep its split in `orders`."""
+    present, text = orders.present, bins.is_text[ix(feature)]
+    if node.n_classes:
+        tally_classes(tallies, codes, present, count, node.n_rows, node.n_classes)
+    else:
+        tally_sums(tallies, codes, node.n_rows)
+    if limits.min_rows_leaf > 1:
+        _count_rows(codes, count, node.n_rows, orders)
+    has_missing = present[ix(count - 1)] == bins.missing[ix(feature)]
+    # Missing numbers are tried after all others, and then before. Missing text is just a level.
+    for missing_first in range(1 + (has_missing and not text)):
+        order = orders.order if text or missing_first else present
+        if text:
+            _order_levels(tallies, orders, count, node)
+        elif missing_first:
+            order[0] = present[ix(count - 1)]
+            for index in range(1, count):
+                order[ix(index)] = present[ix(index - 1)]
+        shortest, longest = _allowed_lengths(order, count, orders.counts, limits.min_rows_leaf)
+        shortest = max(shortest, 1 + missing_first)
+        if node.n_classes:
+            rank = scan_classes(tallies, order, shortest, longest, node, limits.criterion)
+        else:
+            rank = scan_sums(tallies.sums, order, shortest, longest, node)
+        if rank >= 0 and gain_of(rank) > best_gain:
+            best_gain = gain_of(rank)
+            for index in range(count):
+                orders.best_present[ix(index)] = present[ix(index)]
+                orders.goes_left[ix(order[ix(index)])] = index < place_of(rank)
+    for index in range(0 if node.n_classes else count):
+        at = 2 * present[ix(index)]
+        tallies.sums[ix(at)] = tallies.sums[ix(at + 1)] = 0.0
+    return best_gain
+
+
+@inlined
+def _order_levels(tallies: Tallies, orders: Orders, count: int, node: Summary) -> None:
+    if node.n_classes:
+        key_by_classes(tallies, orders, count, node)
+    else:
+        for index in range(count):
+            at = 2 * orders.present[ix(index)]
+            orders.keys[ix(index)] = tallies.sums[ix(at + 1)] / tallies.sums[ix(at)]
+    order_by_key(orders.keys, orders.order, count)
+    for index in range(count):
+        orders.order[ix(index)] = orders.present[ix(orders.order[ix(index)])]
+
+
+@inlined
+def _count_rows(codes: Any, count: int, n_rows: int, orders: Orders) -> None:
+    for index in range(count):
+        orders.counts[ix(orders.present[ix(index)])] = 0
+    for at in range(n_rows):
+        orders.counts[codes[ix(at)]] += np.int32(1)
+
+
+@inlined
+def _allowed_lengths(order: Any, count: int, counts: Any, min_rows: int) -> tuple[int, int]:
+    """The shortest and longest prefixes that leave `min_rows` on each side."""
+    if min_rows == 1:
+        return 1, count - 1
+    shortest, longest, left, right = 0, count, 0, 0
+    while left < min_rows:
+        left += counts[ix(order[ix(shortest)])]
+        shortest += 1
+    while right < min_rows:
+        longest -= 1
+        right += counts[ix(order[ix(longest)])]
+    return shortest, longest

@@ -1,0 +1,143 @@
+"""Machine operations that the ensembles' kernels need and numba does not offer.
+
+All are plain LLVM, so they compile for any processor. None checks its index.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# An unsigned index spares numba's test for a negative one, which keeps loops from vectorising.
+ix: Any = np.uintp
+
+_LANE = ir.IntType(32)
+
+
+def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    compiled: Callable[..., Any] = intrinsic(define)
+    return compiled
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Where `array[index]` lies, these being the first two arguments."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+@_operation
+def add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add to `array[index]` and `array[index + 1]` with one vector instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(arguments[2].type, 2)
+        pair = ir.Constant(vector, None)
+        for lane in range(2):
+            pair = builder.insert_element(pair, arguments[2 + lane], _LANE(lane))
+        add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
+        at = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+        builder.store(add(builder.load(at, align=8), pair), at, align=8)
+
+    return types.void(array, types.intp, array.dtype, array.dtype), generate
+
+
+@_operation
+def take_flags(typing: Any, array: Any, index: Any) -> Any:
+    """Clear the 64 bytes from `index` on, and return a bit for each that was set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        at = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+        clear = ir.Constant(vector, None)
+        flags = builder.icmp_unsigned("!=", builder.load(at, align=1), clear)
+        builder.store(clear, at, align=1)
+        return builder.bitcast(flags, ir.IntType(64))
+
+    return types.int64(array, types.intp), generate
+
+
+@_operation
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        at = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        builder.call(function, [at, _LANE(0), _LANE(3), _LANE(1)])  # Read, keep close, data.
+
+    return types.void(array, types.intp), generate
+
+
+@_operation
+def bits_of(typing: Any, number: Any) -> Any:
+    """A double's bits as an integer. For numbers from 0 up, both have the same order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(64))
+
+    return types.int64(types.float64), generate
+
+
+@_operation
+def from_bits(typing: Any, bits: Any) -> Any:
+    """The inverse of `bits_of`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+@_operation
+def atomic_load(typing: Any, array: Any, index: Any) -> Any:
+    """Read an int64, and see all that its writer wrote before it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        at = _address(context, builder, signature, arguments)
+        return builder.load_atomic(at, "acquire", 8)
+
+    return types.int64(array, types.intp), generate
+
+
+def _atomic_update(operator: str) -> Callable[..., Any]:
+    def update(typing: Any, array: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            at = _address(context, builder, signature, arguments)
+            return builder.atomic_rmw(operator, at, arguments[2], "acq_rel")
+
+        return types.int64(array, types.intp, types.int64), generate
+
+    return _operation(update)
+
+
+# Each changes an int64 in one step, and returns what it held before.
+atomic_swap = _atomic_update("xchg")
+atomic_add = _atomic_update("add")
+
+
+@_operation
+def yield_core(typing: Any) -> Any:
+    """Let another thread run here, if one is waiting."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+        kind = ir.FunctionType(_LANE, [])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+
+    return types.void(), generate
+
+
+@_operation
+def holds_bytes(typing: Any, array: Any) -> Any:
+    """Whether `array.itemsize` is 1, as a constant that the optimiser can see."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_constant(types.boolean, array.dtype.bitwidth == 8)
+
+    return types.boolean(array), generate
