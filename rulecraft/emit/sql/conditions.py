@@ -1,0 +1,151 @@
+"""Conditions as SQL that is true exactly when they hold.
+
+Nothing is ever negated once written, so it does no harm that SQL says "unknown" for "false".
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from rulecraft.emit.sql.dialect import Dialect, NotANumber
+from rulecraft.emit.sql.survey import Survey, depth_of
+from rulecraft.ir import Atom, Between, Compare, Condition, In, Input, IsMissing, Value
+from rulecraft.ir.logic import AllOf, Formula, Test, atoms_in, formula_of
+from rulecraft.ir.phrasing import condition_for
+from rulecraft.ir.values import ValueSet
+
+# Engines parse a chain of ANDs into a tree as deep as the chain is long.
+_LONGEST_CHAIN = 60
+# Past this depth, conditions are arranged for the parser's stack and not for the reader.
+_READABLE_DEPTH = 3
+_LARGEST_EXACT_INTEGER = 2.0**53
+_LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.]?\d")
+
+
+class Clause(NamedTuple):
+    sql: str
+    joiner: str = ""  # Its outermost operator, if that is AND or OR.
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An input as SQL. `inline` and `exact` are as in `Reading`, and `bare` is for IS NULL."""
+
+    bare: str
+    exact: str
+    inline: str | None = None
+    complete: bool = True
+
+
+def joined(joiner: str, parts: Sequence[Clause], sparing: bool = False) -> Clause:
+    if len(parts) == 1:
+        return parts[0]
+    if not parts:
+        return Clause("1 = 1" if joiner == "AND" else "1 = 0")
+    bare = ("", joiner, "AND") if sparing else ("", joiner)
+    texts = [part.sql if part.joiner in bare else f"({part.sql})" for part in parts]
+    return Clause(grouped(f" {joiner} ", texts), joiner)
+
+
+def grouped(separator: str, texts: Sequence[str], call: str = "") -> str:
+    """The operands of an associative operator, in groups if there are many."""
+    while len(texts) > _LONGEST_CHAIN:
+        starts = range(0, len(texts), _LONGEST_CHAIN)
+        groups = [texts[start : start + _LONGEST_CHAIN] for start in starts]
+        texts = [f"{call}({separator.join(g)})" if len(g) > 1 else g[0] for g in groups]
+    return separator.join(texts)
+
+
+class Conditions:
+    def __init__(self, dialect: Dialect, facts: Survey, operands: Mapping[str, Operand]) -> None:
+        self._dialect = dialect
+        self._facts = facts
+        self._operands = operands
+        self._written: dict[Condition, str] = {}
+
+    def sql(self, condition: Condition) -> str:
+        text = self._written.get(condition)
+        if text is None:
+            formula = self._facts.formulas.get(condition) or formula_of(condition)
+            text = self._written[condition] = self._formula(formula).sql
+        return text
+
+    def _formula(self, formula: Formula) -> Clause:
+        if isinstance(formula, Test):
+            return self._test(self._facts.inputs[formula.input], formula.values)
+        is_deep = depth_of(formula) > _READABLE_DEPTH
+        parts = sorted(formula.parts, key=depth_of, reverse=True) if is_deep else formula.parts
+        joiner = "AND" if isinstance(formula, AllOf) else "OR"
+        return joined(joiner, [self._formula(part) for part in parts], sparing=is_deep)
+
+    def _test(self, column: Input, values: ValueSet) -> Clause:
+        operand = self._operands[column.name]
+        present = values.with_missing(False)
+        atoms = list(atoms_in(condition_for(column, present))) if present else []
+        sql, nan, number = operand.exact, None, self._dialect.number
+        if operand.inline and (operand.complete or _is_simple(column, values, atoms)):
+            sql, number = operand.inline, self._threshold
+            nan = self._dialect.nan if column.type == "number" else None
+        nullable = operand.bare if column.type == "text" else sql
+        parts = [
+            Clause(f"{nullable} IS NOT NULL")
+            if isinstance(atom, IsMissing)
+            else self._atom(atom, sql, number)
+            for atom in atoms
+        ]
+        takes_nan = nan is not None and _takes_nan(nan, present, atoms)
+        if values.missing:
+            parts.append(Clause(f"{nullable} IS NULL"))
+            if nan and not takes_nan:
+                parts.append(Clause(nan.absent.format(sql)))
+        elif nan and takes_nan:
+            return joined("AND", [joined("OR", parts), Clause(nan.present.format(sql))])
+        elif not parts:  # It never holds, but a table that lacks the column is still an error.
+            return Clause(f"{nullable} IS NULL AND 1 = 0", "AND")
+        return joined("OR", parts)
+
+    def _threshold(self, number: float) -> str:
+        return self._dialect.threshold.format(self._dialect.number(number))
+
+    def _atom(
+        self, atom: Compare | Between | In, sql: str, number: Callable[[float], str]
+    ) -> Clause:
+        dialect = self._dialect
+
+        def literal(value: Value) -> str:
+            if isinstance(value, str):
+                return (dialect.text_key or dialect.text)(value)
+            return dialect.date.format(value) if isinstance(value, date) else number(value)
+
+        if isinstance(atom, Compare):
+            if isinstance(atom.value, bool):
+                return Clause((dialect.true_test if atom.value else dialect.false_test).format(sql))
+            return Clause(f"{sql} {atom.op.replace('!=', '<>')} {literal(atom.value)}")
+        if isinstance(atom, Between):
+            low = f"{sql} {atom.low_op.replace('<', '>')} {literal(atom.low)}"
+            return Clause(f"{low} AND {sql} {atom.high_op} {literal(atom.high)}", "AND")
+        listed = ", ".join(map(literal, atom.values))
+        return Clause(f"{sql} {'NOT IN' if atom.negated else 'IN'} ({listed})")
+
+
+def _is_simple(column: Input, values: ValueSet, atoms: list[Atom]) -> bool:
+    """Whether a test comes out right on a column whose type has not been settled by a cast."""
+    if column.type == "text":
+        return not any(map(_LOOKS_NUMERIC.match, values.texts))
+    if not values.cuts or any(isinstance(atom, In) for atom in atoms):
+        return False
+    if column.type == "boolean":
+        return not values.missing
+    return max(-values.cuts[0], values.cuts[-1]) < _LARGEST_EXACT_INTEGER - 1
+
+
+def _takes_nan(nan: NotANumber, present: ValueSet, atoms: list[Atom]) -> bool:
+    """Whether the engine finds these atoms true of NaN."""
+    if nan.order == "highest":
+        return present.base != (len(present.cuts) % 2 == 1)
+    return any(
+        atom.op == "!=" if isinstance(atom, Compare) else getattr(atom, "negated", False)
+        for atom in atoms
+    )
