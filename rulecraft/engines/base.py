@@ -1,0 +1,161 @@
+"""What every engine does with a statement, whatever its driver."""
+
+import math
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rulecraft.emit.sql import DIALECTS, requested_settings
+from rulecraft.emit.sql.names import quote
+from rulecraft.errors import DataError, RulecraftError
+from rulecraft.ir import Input, InputType, Value
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Result = list[tuple[Any, ...]]
+_LONGEST_MESSAGE = 600  # Drivers quote the whole statement.
+
+
+class EngineError(RulecraftError):
+    """An engine that cannot be reached, or that refused a statement."""
+
+
+@contextmanager
+def driver_errors(what: str, passwords: Iterable[str] = ()) -> Iterator[None]:
+    """Turn whatever a driver raises into an `EngineError` that shows no password."""
+    try:
+        yield
+    except RulecraftError:
+        raise
+    except Exception as error:  # Drivers share no base class.
+        message = str(getattr(error, "orig", None) or error).strip()
+        for password in sorted(filter(None, passwords), key=len, reverse=True):
+            message = message.replace(password, "***")
+        cut = "…" * (len(message) > _LONGEST_MESSAGE)
+        raise EngineError(f"{what}: {message[:_LONGEST_MESSAGE]}{cut}") from None
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A temporary table and its rows. The first column numbers them."""
+
+    name: str
+    columns: Sequence[Input]
+    rows: Sequence[Sequence[Value | None]]
+
+    def to_arrow(self) -> "pa.Table":
+        """The rows, under the column names c0, c1, …"""
+        import pyarrow as pa
+
+        types = {
+            "number": pa.float64(),
+            "text": pa.string(),
+            "boolean": pa.bool_(),
+            "date": pa.date32(),
+        }
+        return pa.table(
+            {
+                f"c{index}": pa.array([row[index] for row in self.rows], types[column.type])
+                for index, column in enumerate(self.columns)
+            }
+        )
+
+
+class Engine(ABC):
+    """A connection to an engine. `name` is safe to print, and `dialect` is a key of `DIALECTS`."""
+
+    dialect: ClassVar[str]
+    column_types: ClassVar[Mapping[InputType, str]]
+    dates: ClassVar[tuple[date, date]] = (date.min, date.max)
+    holds_nul: ClassVar[bool] = True
+
+    def __init__(self, connection: Any, name: str = "", passwords: Sequence[str] = ()) -> None:
+        self.connection = connection
+        self.name = name or self.dialect
+        self._passwords = passwords
+
+    def can_hold(self, value: Value | None) -> bool:
+        """Whether a table can hold the value. NaN counts, since NULL means the same."""
+        if isinstance(value, float):
+            return not math.isinf(value) or DIALECTS[self.dialect].infinity is not None
+        if isinstance(value, str):
+            is_encodable = value.encode(errors="ignore").decode() == value
+            return is_encodable and (self.holds_nul or "\0" not in value)
+        return not isinstance(value, date) or self.dates[0] <= value <= self.dates[1]
+
+    def run(
+        self,
+        inputs: Sequence[Input],
+        rows: Sequence[Mapping[str, Value | None]],
+        statement: Callable[[str, str], str],
+    ) -> Result:
+        """Load the rows into a temporary table, run a statement on it, and leave nothing behind.
+
+        `statement` gets the names of the table and of its id column, which it must select first.
+        The results come in the order of the rows, without the id.
+        """
+        token = secrets.token_hex(6)
+        scratch = Scratch(
+            f"rulecraft_{token}",
+            [Input(f"id_{token}", "number"), *inputs],
+            [self._cells(number, row, inputs) for number, row in enumerate(rows)],
+        )
+        sql = statement(scratch.name, scratch.columns[0].name)
+        if not rows:
+            return []
+        with self._failures(), self._loaded(scratch), self._set(requested_settings(sql)):
+            results = sorted(self._query(sql), key=lambda result: result[0])
+        if [result[0] for result in results] != list(range(len(rows))):
+            raise EngineError(f"{self.name} did not return exactly one result for each row.")
+        return [result[1:] for result in results]
+
+    def execute(self, sql: str) -> Result:
+        """Run one statement, under the settings that its leading comment asks for."""
+        with self._failures(), self._set(requested_settings(sql)):
+            return self._query(sql)
+
+    def _cells(
+        self, number: int, row: Mapping[str, Value | None], inputs: Sequence[Input]
+    ) -> list[Value | None]:
+        for column in inputs:
+            if not self.can_hold(row[column.name]):
+                raise DataError(
+                    f"{self.name} cannot hold {row[column.name]!r}, which is in column "
+                    f"{column.name!r} of row {number + 1}."
+                )
+        return [float(number), *(row[column.name] for column in inputs)]
+
+    def _failures(self) -> AbstractContextManager[None]:
+        return driver_errors(f"{self.name} failed", self._passwords)
+
+    def _create(self, scratch: Scratch) -> None:
+        dialect = DIALECTS[self.dialect]
+        columns = [f"{quote(dialect, c.name)} {self.column_types[c.type]}" for c in scratch.columns]
+        self._query(f"CREATE TEMPORARY TABLE {scratch.name} ({', '.join(columns)})")
+
+    def _insert(self, table: str, rows: Sequence[Sequence[object]], placeholder: str) -> None:
+        # As parameters: loading through the emitter's literals would hide a fault in them.
+        placeholders = ", ".join([placeholder] * len(rows[0]))
+        with closing(self.connection.cursor()) as cursor:
+            cursor.executemany(f"INSERT INTO {table} VALUES ({placeholders})", rows)
+
+    def _query(self, sql: str) -> Result:
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute(sql)
+            rows = cursor.fetchall() if cursor.description else ()
+        return [tuple(row.values() if isinstance(row, Mapping) else row) for row in rows]
+
+    @contextmanager
+    def _set(self, settings: Mapping[str, str]) -> Iterator[None]:
+        if settings:
+            raise EngineError(f"{self.name} has no setting {next(iter(settings))}.")
+        yield
+
+    @abstractmethod
+    def _loaded(self, scratch: Scratch) -> AbstractContextManager[None]:
+        """Holds the table, and afterwards puts the session back as it was."""
