@@ -23,7 +23,7 @@ def label_array(classes: Sequence[Label]) -> NDArray[Any]:
 
 
 class Predictions(ABC):
-    """`labels` is empty for regression. `leaves` gives, per tree, the ordinal of each row's leaf."""
+    """`labels` is empty for regression. `leaves()` has each row's leaf ordinal in each tree."""
 
     def __init__(self, labels: NDArray[Any], leaves: Callable[[], Indices]) -> None:
         self._labels = labels

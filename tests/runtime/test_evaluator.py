@@ -46,7 +46,9 @@ def test_agrees_with_the_reference(case):
         shares = [d.probabilities or [math.nan] * len(classes) for d in expected]
         np.testing.assert_allclose(found.probabilities(), shares, rtol=1e-12, atol=1e-15)
     else:
-        assert found.values().tolist() == pytest.approx([d.value for d in expected], rel=1e-12)
+        numbers = [decision.value for decision in expected]
+        assert [v is None for v in found.values()] == [v is None for v in numbers]
+        np.testing.assert_allclose(found.values().astype(float), np.array(numbers, float), 1e-12)
     if isinstance(model.body, ir.Ensemble):
         assert found.scores().tobytes() == np.array([d.scores for d in expected]).tobytes()
     else:

@@ -1,4 +1,4 @@
-"""Both kernels against a plain reading of `Trees`, on shapes that small random rules never reach."""
+"""Both kernels against a plain reading of `Trees`, on shapes that random rules never reach."""
 
 from bisect import bisect_left
 
