@@ -15,6 +15,8 @@ from rulecraft.learn.trace import NodeTrace
 from rulecraft.tables.frames import learn_columns
 from rulecraft.trees import Floats, TreeModel
 
+_MOST_FREQUENT = 1e30
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -67,6 +69,10 @@ class Dataset:
         """
         if self.weights is None:
             return np.ones(self.n_rows), 1.0
+        if self.weights.max() > _MOST_FREQUENT:
+            raise DataError(
+                f"Weights stand for numbers of rows, so the limit is {_MOST_FREQUENT:g}."
+            )
         unit = min(1.0, float(self.weights.mean()))
         return self.weights / unit, unit
 

@@ -11,8 +11,8 @@ from rulecraft.errors import DataError
 from rulecraft.ir import Label
 from rulecraft.trees import Floats, Indices
 
-# Sums of squares of larger numbers would overflow.
-_LARGEST = 1e150
+# Weighted sums of squares of larger numbers would overflow.
+_LARGEST = 1e100
 # Integer labels that span less than this are counted, which is faster than sorting them.
 _DENSE_SPAN = 1 << 16
 

@@ -139,3 +139,13 @@ def test_the_leaves_hold_all_the_weight_of_each_class(seed, learner):
     counts = model.model_.trees.counts
     expected = np.unique(y, return_counts=True)[1]
     assert counts.sum(axis=0) == pytest.approx(expected, abs=0.006 * len(counts))
+
+
+def test_a_thousand_levels_with_gaps_give_rules_that_agree_with_the_model():
+    random = np.random.default_rng(0)
+    level = random.integers(1000, size=10_000)
+    X = pd.DataFrame({"level": level.astype(str), "noise": random.normal(size=len(level))})
+    X.loc[::50, "level"] = None
+    model = rc.C45Classifier().fit(X, level % 3)
+    assert model.score(X, level % 3) > 0.97
+    assert (rc.parse(rc.compile(model).to_text()).predict(X) == model.predict(X)).all()

@@ -56,3 +56,9 @@ def test_a_column_with_no_values_is_never_used():
     X = pd.DataFrame({"n": np.nan, "t": pd.Series([None] * 4, dtype="string"), "x": [1, 2, 3, 4]})
     model = rc.ID3Classifier().fit(X, [0, 0, 1, 1])
     assert model.feature_importances_.tolist() == [0, 0, 1]
+
+
+def test_a_split_on_an_identifier_does_not_go_unnoticed(caplog):
+    X = pd.DataFrame({"id": [f"C{row}" for row in range(300)]})
+    rc.ID3Classifier().fit(X, np.arange(300) % 2)
+    assert "'id' looks like an identifier" in caplog.text

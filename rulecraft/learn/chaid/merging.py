@@ -212,7 +212,7 @@ def _best_partner(
             continue
         if n_classes:
             statistic, freedom = _pair_chi_square(table, group, other)
-            if statistic >= least[freedom]:
+            if statistic >= least[freedom] and best != ABSENT:
                 continue
             least[freedom] = statistic
             log_p = log_chi_square_tail(statistic, float(freedom))

@@ -16,7 +16,7 @@ _TINY = 1e-300
 @subkernel
 def log_chi_square_tail(statistic: float, freedom: float) -> float:
     """The upper incomplete gamma function (Abramowitz and Stegun, 6.5.29 and 6.5.31)."""
-    if statistic <= 0.0 or freedom <= 0.0:
+    if not (statistic > 0.0 and freedom > 0.0):
         return 0.0
     a, x = freedom / 2, statistic / 2
     log_front = a * math.log(x) - x - math.lgamma(a)
@@ -40,7 +40,7 @@ def log_chi_square_tail(statistic: float, freedom: float) -> float:
 @subkernel
 def log_f_tail(statistic: float, between: float, within: float) -> float:
     """The incomplete beta function (26.5.8), given the two degrees of freedom."""
-    if statistic <= 0.0 or within <= 0.0:
+    if not (statistic > 0.0 and within > 0.0):
         return 0.0
     odds = statistic * between / within
     if odds == math.inf:

@@ -1,5 +1,7 @@
 """The stages of ID3 and C4.5, in order."""
 
+import logging
+
 import numpy as np
 
 from rulecraft.errors import DataError
@@ -7,13 +9,15 @@ from rulecraft.kernels import thread_count
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.assembling import Cutter, binary_trees, compacted, count_leaves, gains
-from rulecraft.learn.multiway.growing import Grower
+from rulecraft.learn.multiway.growing import Grower, Tree
 from rulecraft.learn.multiway.pruning import collapse, prune_and_route
 from rulecraft.learn.multiway.records import ENTRY, Growth, Pruning
 from rulecraft.learn.multiway.table import code_table
 from rulecraft.learn.multiway.tracing import trace_of
 from rulecraft.learn.settings import SingleTreeSettings, row_count
 from rulecraft.trees import TreeModel
+
+_MANY_BRANCHES = 100
 
 
 def fit_multiway(
@@ -36,6 +40,7 @@ def fit_multiway(
     if c45:
         collapse(tree.nodes)
     tree, depth = compacted(prune_and_route(table, entries, tree, pruning))
+    _warn_of_identifiers(tree, data)
 
     cutter = Cutter(data.inputs, table, on_data_values=c45)
     return Fitted(
@@ -44,3 +49,14 @@ def fit_multiway(
         details={"n_leaves": count_leaves(tree, table), "depth": depth},
         trace=trace_of(tree, cutter, grower.contests, unit, c45=c45) if settings.trace else None,
     )
+
+
+def _warn_of_identifiers(tree: Tree, data: Dataset) -> None:
+    widest = tree.nodes[tree.nodes["n_children"].argmax()]
+    if widest["n_children"] >= max(_MANY_BRANCHES, data.n_rows / 2):
+        logging.getLogger("rulecraft").warning(
+            "Column %r looks like an identifier: the tree has a branch for each of its %s values, "
+            "and so learns little about new rows. Consider leaving it out.",
+            data.inputs[widest["feature"]].name,
+            f"{widest['n_children']:,}",
+        )

@@ -66,6 +66,10 @@ def _walk(
     counts: Floats,
     n_classes: int,
 ) -> tuple[Records, Floats, int]:
+    """Visit each part twice: to count and divide its rows, and after its children to judge it.
+
+    The node then stays, becomes a leaf, or takes its heaviest child's split and starts again.
+    """
     n_nodes, height = len(nodes), wide(1)
     while height > 0:
         part = stack[height - 1]
