@@ -84,7 +84,10 @@ class ClickHouse(Engine):
                 path = str(Path(folder, "rows.arrow"))
                 feather.write_feather(scratch.to_arrow(), path, compression="uncompressed")
                 source = f"file({clickhouse_text(path)}, 'Arrow')"
-                self._query(f"INSERT INTO {scratch.name} SELECT * FROM {source}")
+                self._query(
+                    f"INSERT INTO {scratch.name} SELECT * FROM {source} "
+                    "SETTINGS use_structure_from_insertion_table_in_table_functions = 0"
+                )
             yield
         finally:
             self._query(f"DROP TEMPORARY TABLE {scratch.name}")
