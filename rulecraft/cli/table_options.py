@@ -89,10 +89,16 @@ _OPTIONS = (
     click.option(
         "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark of numbers."
     ),
+    click.option("--accounting", is_flag=True, help="Read (12), 12- and ▲12 as -12."),
     click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy", "ymd"]),
         help="The order in dates such as 01/02/2024.",
+    ),
+    click.option(
+        "--date-serials",
+        type=click.Choice(["1900", "1904"]),
+        help="Read numbers in a date column as a spreadsheet's days since this year.",
     ),
     click.option(
         "--fold-text/--exact-text",

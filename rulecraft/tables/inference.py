@@ -37,8 +37,9 @@ def guess_input(table: OpenTable, at: int, kind: InputType | None = None) -> Inp
     cells = table.cells(table.whole(), at, is_guess=True)
     counts = category_counts(cells, not table.source.has_schema)
     # Identifiers that differ only in case are no slips of the pen.
-    keep_apart = is_identifier(table, at) and not table.options.fold_text
-    return Input(name, kind, tuple(counts if keep_apart else common_spellings(cells, counts)))
+    if is_identifier(table, at) and not table.options.fold_text:
+        return Input(name, kind, tuple(counts))
+    return Input(name, kind, tuple(common_spellings(cells, counts)))
 
 
 def is_identifier(table: OpenTable, at: int) -> bool:

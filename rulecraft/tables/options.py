@@ -26,5 +26,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
+    accounting: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    date_serials: Literal["1900", "1904"] | None = None
     fold_text: bool | None = None

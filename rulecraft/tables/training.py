@@ -19,13 +19,12 @@ from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import counted
+from rulecraft.tables.totals import summary_cell
 
 Task = Literal["classification", "regression"]
 
 # A whole-number target with more values than this is a quantity.
 MOST_CLASSES = 20
-# Among fewer numbers, the last may equal the sum of the others by chance.
-_TERMS_OF_A_TOTAL = 5
 
 _log = logging.getLogger("rulecraft")
 
@@ -76,7 +75,7 @@ def read_training(path: PathLike, reading: ReadOptions, roles: Roles) -> Trainin
         data = pa.table(typed[: len(inputs)], [column.name for _, column in inputs])
         labels = _labels(typed[len(inputs)], cells[len(inputs)], roles.task)
         weights = None if roles.weight is None else _weights(typed[-1], cells[-1])
-        return Training(data, table.headers.names[places[0]], labels, weights)
+        return Training(data, roles.target, labels, weights)
 
 
 def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
@@ -124,14 +123,14 @@ def _usable_rows(
         if values.type == pa.float64() and (at := first(np.isinf(values))) is not None:
             raise column.misfit(at, "finite, as learning needs")
     odd_rows = cells[0].options.odd_rows
-    if odd_rows != "keep" and (total := _totals_column(typed)) is not None:
+    if odd_rows != "keep" and (summary := summary_cell(typed)) is not None:
         if odd_rows is None:
-            raise cells[total].fault(
+            raise cells[summary].fault(
                 len(kept) - 1,
-                "is the sum of the column above it, as in a totals row. Leave the row out with "
+                "sums up the rows above it, as in a totals row. Leave the row out with "
                 "--odd-rows skip, or read it as data with --odd-rows keep.",
             )
-        _log.info("Left out the last row, which holds totals.")
+        _log.info("Left out the last row, which sums up the others.")
         kept[-1] = False
     unlabelled = kept & np.asarray(typed[target].is_null(nan_is_null=True), bool)
     if (at := first(unlabelled)) is not None:
@@ -144,23 +143,6 @@ def _usable_rows(
             )
         _log.info(f"Left out {rows} with a missing target.")
     return kept & ~unlabelled
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _totals_column(typed: list[pa.ChunkedArray]) -> int | None:
-    """A column whose last number is the sum of the others, if that holds for all in the row."""
-    numbers = [at for at, values in enumerate(typed) if values.type == pa.float64()]
-    totals = []
-    for at in numbers:
-        values = np.asarray(typed[at])
-        if np.isnan(last := values[-1]):
-            continue
-        if not abs(np.nansum(values[:-1]) - last) <= 1e-6 * abs(last):
-            return None
-        if last and np.count_nonzero(np.nan_to_num(values[:-1])) >= _TERMS_OF_A_TOTAL:
-            totals.append(at)
-    has_gaps = any(not values[-1].is_valid for values in typed)
-    return totals[0] if len(totals) + has_gaps >= 2 else None
 
 
 def _labels(typed: pa.ChunkedArray, cells: Cells, task: Task | None) -> NDArray[Any]:

@@ -47,7 +47,7 @@ class Cells:
         ways = [advice, f"--missing {word} reads it as missing"]
         if self.is_guess:
             ways.append(f"{self.type_option('text')} reads the column as text")
-        if at == 0:
+        if at == 0 and not any(map(str.isdigit, word)):  # Perhaps a row of units.
             ways.append(f"--skip-rows {self.rows[0]} leaves out the row")
         return self.fault(at, f"is not {expected}. {'; '.join(filter(None, ways))}.")
 

@@ -1,7 +1,7 @@
 """Dates in the usual English, European and Japanese spellings. The time of day is dropped."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,6 +40,9 @@ _FORMS = (
     _YEAR_FIRST, _WITH_ERA, _NAMED_YEAR_FIRST, _NAMED_DAY_FIRST, _NAMED_MONTH_FIRST, _NUMERIC,
 )  # fmt: skip
 DATE = f"(?:{_WEEKDAY})?(?:{'|'.join(_FORMS)})(?:{_KANJI_WEEKDAY})?(?:{_TIME}(?:{_ZONE})?)?"
+_SERIAL = r"(\d{1,6})(?:[.,]\d+)?"
+# Day 0 of each system. Excel counts a 29 February 1900, so its days before 61 are not read.
+_SERIAL_STARTS = {"1900": (date(1899, 12, 30), 61), "1904": (date(1904, 1, 1), 0)}
 _ORDERS = ("dmy", "mdy", "ymd")
 
 
@@ -63,7 +66,7 @@ class DateReader:
         self._order = self._order or cells.options.date_order or _first_order(texts)
         dates = []
         for code, (text, ways) in enumerate(zip(texts, readings, strict=True)):
-            day = self._chosen(cells, text, ways)
+            day = self._chosen(cells, text, ways) or _from_serial(text, cells.options.date_serials)
             if day is None:
                 raise self._fault(cells, int((codes == code).argmax()), text, ways)
             dates.append(day)
@@ -86,7 +89,8 @@ class DateReader:
                     + f", or read it as text with {cells.type_option('text')}" * cells.is_guess
                     + ".",
                 )
-            return cells.misfit(at, "a date")
+            advice = "--date-serials 1900 reads it as a spreadsheet's count of days"
+            return cells.misfit(at, "a date", advice if re.fullmatch(_SERIAL, text) else "")
         choices = " or ".join(f"{day} with --date-order {order}" for order, day in ways.items())
         if self._order is None or (_has_short_year(text) and not cells.options.date_order):
             as_text = f" If it is no date, use {cells.type_option('text')}." * cells.is_guess
@@ -98,6 +102,13 @@ class DateReader:
 def date_order(cells: Cells) -> str | None:
     """The order shown by the first cell that can be read in only one way."""
     return _first_order(distinct(_days_only(cells.as_strings()))[0])
+
+
+def _from_serial(text: str, system: str | None) -> date | None:
+    if system is None or not (found := re.fullmatch(_SERIAL, text)):
+        return None
+    start, first_day = _SERIAL_STARTS[system]
+    return start + timedelta(int(found[1])) if int(found[1]) >= first_day else None
 
 
 def _days_only(cells: Cells) -> pa.ChunkedArray:

@@ -13,14 +13,13 @@ from rulecraft.ir import InputType
 from rulecraft.tables.cells import booleans
 from rulecraft.tables.cells.column import Cells, first, matching, present, tidy, try_cast
 from rulecraft.tables.cells.dates import DATE
-from rulecraft.tables.cells.numbers import NUMBER, bare
+from rulecraft.tables.cells.numbers import NEGATIVE, NUMBER, bare
 from rulecraft.tables.formats.source import Mask
 
 # Up to this many values, a column loses little by being read as categories.
 FEW_VALUES = 12
 _CODE = r"0\d+"
 _MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£%円]"
-_NEGATIVE = rf"\((?:{NUMBER})\)|[▲△](?:{NUMBER})"
 _QUANTITY = rf"(?:{NUMBER})\pZ?[^\d.,+-][^\d]{{0,11}}"
 _ORDINAL = r"\d+(?:st|nd|rd|th)\b.*"
 
@@ -35,7 +34,7 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
     if try_cast(cells.values, pa.float64()) is not None:
         return "text" if _holds_codes(cells, cells.values) else "number"
     tally = pc.value_counts(cells.values)
-    values = bare(pa.chunked_array([tally.field("values")]), cells.options.units)
+    values = bare(pa.chunked_array([tally.field("values")]), cells.options)
     counts = np.where(present(values), tally.field("counts"), 0)
     if not counts.any():
         return "text"
@@ -75,7 +74,7 @@ def _prevail(fits: Mask, counts: NDArray[np.int64]) -> bool:
 def _number_like(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> Mask:
     numbers = matching(values, f"{NUMBER}|{_MONEY_OR_SHARE}")
     if numbers.any():
-        numbers |= matching(values, _NEGATIVE)
+        numbers |= matching(values, NEGATIVE)
     # "36 months" beside "60 months" is a category, and so are the seats 12A to 30F.
     quantities = matching(values, _QUANTITY) & ~matching(values, _ORDINAL) & ~numbers
     units = pc.replace_substring_regex(values.filter(quantities), r"^.*\d\pZ?", "").unique()

@@ -17,7 +17,8 @@ from rulecraft.tables.cells.column import (
     tidy,
     try_cast,
 )
-from rulecraft.tables.spellings import PADDING, usual_width
+from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.spellings import PADDING, literal, usual_width
 
 _GROUP_SPACES = " \xa0\u2009\u202f'’"
 _EVIDENCE_ROWS = 4096
@@ -33,6 +34,10 @@ def _notation(mark: str, group: str) -> str:
 _NOTATIONS = {"point": _notation(".", ","), "comma": _notation(",", ".")}
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 NUMBER = "|".join(_NOTATIONS.values())
+_AMOUNT = r"([$€£¥]?[\d.,][\d.,\pZ']*[%円]?)"
+NEGATIVE = rf"\({_AMOUNT}\)|{_AMOUNT}-|[▲△]\pZ?{_AMOUNT}"
+# Dropping one of these would change the amount.
+_NOT_UNITS = ("+", "k", "bn", "千", "万", "億", "千円", "万円", "億円")
 
 
 class NumberReader:
@@ -59,7 +64,7 @@ class NumberReader:
     def _parse(self, cells: Cells, values: pa.ChunkedArray) -> pa.ChunkedArray:
         if (numbers := self._plain(values)) is not None:
             return numbers
-        values = bare(values, cells.options.units)
+        values = bare(values, cells.options)
         self._mark = self._mark or _first_mark(values) or self._settle(cells, values)
         if (numbers := self._plain(values)) is not None:
             return numbers
@@ -98,13 +103,15 @@ class NumberReader:
         )
 
 
-def bare(values: pa.ChunkedArray, units: tuple[str, ...]) -> pa.ChunkedArray:
-    """Tidy cells without the given units."""
+def bare(values: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
+    """Tidy cells, without the units and accountants' signs that the options allow."""
     values = tidy(values)
-    names = [usual_width(unit).strip(PADDING).lower() for unit in units]
-    if not any(names):
+    if options.accounting:
+        values = pc.replace_substring_regex(values, f"^(?:{NEGATIVE})$", r"-\1\2\3")
+    names = {usual_width(unit).strip(PADDING).lower() for unit in options.units} - {""}
+    if not names:
         return values
-    unit = "|".join(rf"\Q{name}\E" for name in sorted(filter(None, names), key=len, reverse=True))
+    unit = "|".join(map(literal, sorted(names, key=len, reverse=True)))
     pattern = rf"^([+-]?)(?:{unit})?\pZ*([+-]?[\d.,].*?)\pZ*(?:{unit})?$"
     return pc.replace_substring_regex(values, pattern, r"\1\2")
 
@@ -113,7 +120,7 @@ def decimal_mark(cells: Cells) -> str | None:
     """The mark shown by the first cell that can be read in only one way."""
     cells = cells.as_strings()
     typed = cells.values if cells.stored is None else nulled(cells.values, cells.stored)
-    return _first_mark(bare(typed, cells.options.units))
+    return _first_mark(bare(typed, cells.options))
 
 
 def _first_mark(values: pa.ChunkedArray) -> str | None:
@@ -138,8 +145,11 @@ def _not_a_number(cells: Cells, at: int, value: pa.ChunkedArray, mark: str) -> E
     if matching(value, NUMBER)[0]:
         source = "--decimal says" if cells.options.decimal else "other cells show"
         return cells.misfit(at, f"a number with a decimal {mark}, which {source} (see --decimal)")
+    if matching(value, NEGATIVE)[0]:
+        return cells.misfit(at, "a number", "--accounting reads it as a negative one")
     beside = re.fullmatch(r"[+-]?([$€£¥₩₹]*)[-+\d.,\s]*\d(\D{0,12})", value[0].as_py())
-    unit = beside and (beside[1] or beside[2]).strip()
+    unit = (beside[1] or beside[2]).strip() if beside else ""
+    is_unit = unit and unit not in _NOT_UNITS
     return cells.misfit(
-        at, "a number", f"--unit {shlex.quote(unit)} drops the unit" if unit else ""
+        at, "a number", f"--unit {shlex.quote(unit)} drops the unit" * bool(is_unit)
     )

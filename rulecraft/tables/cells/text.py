@@ -1,5 +1,6 @@
 """Categories: matched to the known ones, or gathered from the column itself."""
 
+import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -106,6 +107,7 @@ def common_spellings(cells: Cells, counts: Counter[str]) -> list[str]:
     for group in by_spelling(counts).values():
         common = max(group, key=counts.__getitem__)
         levels.append(common)
+        _note_punctuation(cells.name, common, counts)
         for other in group:
             if not cells.options.fold_text and not _joins(other, common, counts):
                 written = cells.as_strings().values.to_pylist()
@@ -123,5 +125,18 @@ def _joins(other: str, common: str, counts: Counter[str]) -> bool:
     # An accent stored as a character of its own is the same text, and looks it.
     if unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", common):
         return True
+    return _is_stray(other, common, counts)
+
+
+def _note_punctuation(column: str, text: str, counts: Counter[str]) -> None:
+    bare = text.rstrip(".,;。、")
+    if bare != text and bare in counts and _is_stray(text, bare, counts):
+        logging.getLogger("rulecraft").warning(
+            f"In column {column!r}, {shown(text)} ({counted(counts[text], 'row')}) stays a "
+            f"category of its own, though it may be a slip for {shown(bare)}."
+        )
+
+
+def _is_stray(other: str, common: str, counts: Counter[str]) -> bool:
     # A small table cannot show a tenfold difference, so there a row or two may be a slip.
     return counts[other] * (3 if counts[other] <= 2 else 10) <= counts[common]

@@ -1,6 +1,7 @@
 """Where the data lies in a grid made for people: the header, and rows that are no data."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,15 +12,15 @@ import pyarrow.compute as pc
 from rulecraft.errors import DataError
 from rulecraft.tables.formats.source import Batch, Mask, among
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.spellings import PADDING, counted, shown, spelling_key
+from rulecraft.tables.spellings import PADDING, counted, literal, shown, spelling_key
 
 HEADER_SEARCH_ROWS = 100
 
-_SPACE = "[" + "".join(f"\\x{{{ord(space):x}}}" for space in PADDING) + "]*"
+_SPACE = f"[{literal(PADDING)}]*"
 _EMPTY = f"^{_SPACE}$"
 _TOTAL = (
-    r"(?:grand |sub[ -]?)?totals?|sum|average|summe|gesamt(?:summe)?|totale|totaal|итого|합계"
-    rf"|(?:総?合|総|小|中|累|总)?{_SPACE}[計计]|平均"
+    r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totale|totaal|итого|합계"
+    rf"|(?:総?合|総|小|中|累|总)?{_SPACE}[計计]"
 )
 
 Grid = Sequence[Sequence[str]]
@@ -54,8 +55,19 @@ def header_index(grid: Grid, expected: Expected, options: ReadOptions) -> int | 
     usual = Counter(size for size in sizes if size).most_common(1)[0][0]
     # One cell short of the data is full enough: an index column often has no name.
     enough = usual - 1 if usual > 3 else usual
+    first_full = next(at for at, size in enumerate(sizes) if size >= enough)
+    later = (at for at in range(first_full + 1, len(grid)) if found[at] > found[first_full])
+    candidates = [*range(first_full + 1), *(at for at in later if not _is_data(grid[at], grid))]
     # A title or a note may hold a column's name too, but it leaves most of its row empty.
-    return max(range(len(grid)), key=lambda at: (found[at], min(sizes[at], enough), -at))
+    return max(candidates, key=lambda at: (found[at], min(sizes[at], enough), -at))
+
+
+def _is_data(row: Sequence[str], grid: Grid) -> bool:
+    """Whether a row holds a number, or shares a cell with another row, as a header would not."""
+    if any(re.fullmatch(r"[-+\d\s.,/:]*\d\s*", cell) for cell in row):
+        return True
+    cells = {(at, cell) for at, cell in enumerate(row) if cell.strip(PADDING)}
+    return any(other != row and not cells.isdisjoint(enumerate(other)) for other in grid)
 
 
 def read_header(name: str, grid: Grid, at: int | None, options: ReadOptions) -> list[str]:
@@ -88,18 +100,14 @@ class RowScreen:
     ) -> None:
         self.name, self.headers, self.options = name, headers, options
         self.known = expected.values
-        self.last_was_empty = False
+        self.last_was_empty, self.is_at_top = False, True
 
     def apply(self, batch: Batch, shape: Shape) -> Batch:
         left_out = among(batch.rows, self.options.skip_rows)
         empty, suspects = self._first_cells(batch)
+        empty[list(shape.ragged)] = False
         odd = {at: self._ragged(batch, at, cells) for at, cells in shape.ragged.items()}
-        empty[list(odd)] = False
-        after_empty = np.append(self.last_was_empty, empty)
-        self.last_was_empty = bool(after_empty[-1])
-        for at in np.flatnonzero((suspects | after_empty[:-1]) & ~empty).tolist():
-            if reason := self._oddity(batch, at, bool(suspects[at]), bool(after_empty[at])):
-                odd[at] = reason
+        odd |= self._odd_rows(batch, empty, suspects)
         odd = {at: reason for at, reason in odd.items() if not left_out[at]}
         if odd and self.options.odd_rows is None:
             raise self._stop(batch, *min(odd.items()))
@@ -122,8 +130,7 @@ class RowScreen:
             if not len(remaining):
                 break
             cells = column if len(remaining) == len(column) else column.take(remaining)
-            name = "".join(f"\\x{{{ord(character):x}}}" for character in header[:200])
-            pattern = f"(?i)^{_SPACE}(?:{name}|(?:{_TOTAL})[:：]?)?{_SPACE}$"
+            pattern = f"(?i)^{_SPACE}(?:{literal(header[:200])}|(?:{_TOTAL})[:：]?)?{_SPACE}$"
             marked = np.flatnonzero(pc.match_substring_regex(cells, pattern).fill_null(True))
             is_empty = np.asarray(
                 pc.match_substring_regex(cells.take(marked), _EMPTY).fill_null(True), bool
@@ -133,16 +140,30 @@ class RowScreen:
         empty[remaining] = True
         return empty, suspects
 
+    def _odd_rows(self, batch: Batch, empty: Mask, suspects: Mask) -> dict[int, str]:
+        """Rows that do not look like data, each with the end of a message that says why."""
+        odd = {}
+        if self.is_at_top and len(empty):
+            self.is_at_top, row = False, self._row(batch, 0)
+            if not empty[0] and "-" not in self.known and not "".join(row).strip("-="):
+                odd[0] = ": the row below the header holds nothing but dashes"
+        after_empty = np.append(self.last_was_empty, empty)
+        self.last_was_empty = bool(after_empty[-1])
+        for at in np.flatnonzero((suspects | after_empty[:-1]) & ~empty).tolist():
+            if reason := self._oddity(batch, at, bool(suspects[at]), bool(after_empty[at])):
+                odd[at] = reason
+        return odd
+
     def _oddity(self, batch: Batch, at: int, is_suspect: bool, after_empty: bool) -> str | None:
         row = self._row(batch, at)
-        first = next(position for position, cell in enumerate(row) if cell)
+        first = next((position for position, cell in enumerate(row) if cell), 0)
         label, rest = row[first], [cell for cell in row[first + 1 :] if cell.strip("-")]
         place = f", column {self.headers[first]!r}: {shown(label)}"
-        if label in self.known:
-            return None
         if is_suspect and spelling_key(label) == spelling_key(self.headers[first]):
             repeats = list(map(spelling_key, row)) == list(map(spelling_key, self.headers))
             return f"{place} starts a repeat of the header" if repeats else None
+        if label in self.known:
+            return None
         if is_suspect and rest and all(any(map(str.isdigit, cell)) for cell in rest):
             return f"{place} looks like the start of a totals row"
         if after_empty and not rest and len(row) > 2 and any(map(str.isalpha, label)):
