@@ -138,8 +138,11 @@ def _tidied(block: Block) -> Block:
             lines[-1:] = last.lines
         kept: list[Line] = []
         for line in lines:
-            if isinstance(line.then, Score):
-                line = Line(line.condition, Score(line.then.values))
+            then = line.then
+            if isinstance(then, Block) and len(then.lines) == 1:
+                then = then.lines[0].then
+            if isinstance(then, Score):
+                line = Line(line.condition, Score(then.values))
             twin = kept[-1] if kept and not line.name and not kept[-1].name else None
             if twin and twin.condition and line.condition and twin.then == line.then:
                 kept[-1] = Line(disjunction([twin.condition, line.condition]), line.then)

@@ -42,10 +42,10 @@ def open_container(X: Any) -> Container:
         return Container(*X.shape, _positions(X.columns), lambda at: from_polars(X.to_series(at)))
     if hasattr(X, "column_names") and hasattr(X, "column"):
         return Container(*X.shape, _positions(X.column_names), lambda at: from_arrow(X.column(at)))
-    if isinstance(X, Mapping):
-        return _mapping(X)
     if hasattr(X, "nnz"):
         raise DataError("X is sparse, which is not supported. Convert it with X.toarray().")
+    if isinstance(X, Mapping):
+        return _mapping(X)
     if hasattr(X, "__array__"):
         return _array(np.asarray(X))
     if isinstance(X, Iterable) and not isinstance(X, str | bytes):

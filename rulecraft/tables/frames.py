@@ -1,5 +1,6 @@
 """Tables that a Python caller passes, checked and encoded as the doubles that trees see."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,9 +13,13 @@ from rulecraft.ir.nodes import Input, InputType, Value
 from rulecraft.ir.values import position_of, type_of, value_at
 from rulecraft.tables.arrays import Coded, Column, Positions, as_floats
 from rulecraft.tables.containers import Container, open_container
-from rulecraft.tables.scalars import EXPECTED, Misfit, plain_value, typed_value
+from rulecraft.tables.scalars import ForeignObject, Misfit, plain_value, typed_value
 
 _SHOWN_CHARACTERS = 60
+
+
+class CellTypeError(DataError, TypeError):
+    """A cell holds an object of no usable type. scikit-learn expects a TypeError for that."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +148,7 @@ def _infer(name: str, raw: Coded) -> Input:
         return Input(name, "date")
     # Encoding refuses a mixture. Taking the commonest type makes it name one of the strays.
     rows = np.bincount(raw.codes[raw.codes >= 0], minlength=len(values)).tolist()
-    votes: dict[InputType, int] = dict.fromkeys(EXPECTED, 0)
+    votes: dict[InputType, int] = defaultdict(int)
     for value, times in zip(values, rows, strict=True):
         if value is not None:
             votes[type_of(value)] += times
@@ -175,7 +180,7 @@ def _checked(raw: Positions, column: Input) -> Column:
     if wrong.any():
         row = int(wrong.argmax())
         value = value_at(float(values[row]), kind)
-        raise _misfit(column.name, row, value, f"{EXPECTED[column.type]} belongs there")
+        raise _misfit(column.name, row, value, Misfit.expecting(column.type))
     return values
 
 
@@ -191,13 +196,14 @@ def _converted(raw: Coded, name: str, convert: Callable[[Any], Value | None]) ->
         except Misfit as misfit:
             rows = np.flatnonzero(raw.codes == code)
             if len(rows):  # A category that no row holds does no harm.
-                raise _misfit(name, int(rows[0]), value, str(misfit)) from None
+                raise _misfit(name, int(rows[0]), value, misfit) from None
             values.append(None)
     return values
 
 
-def _misfit(name: str, row: int, value: object, reason: str) -> DataError:
+def _misfit(name: str, row: int, value: object, misfit: Misfit) -> DataError:
     shown = repr(str(value)) if isinstance(value, str) else str(value)
     if len(shown) > _SHOWN_CHARACTERS:
         shown = shown[:_SHOWN_CHARACTERS] + "…"
-    return DataError(f"Column {name!r} holds {shown} in row {row} (counting from 0), but {reason}.")
+    error = CellTypeError if isinstance(misfit, ForeignObject) else DataError
+    return error(f"Column {name!r} holds {shown} in row {row} (counting from 0), but {misfit}.")

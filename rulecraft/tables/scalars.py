@@ -9,7 +9,7 @@ import numpy as np
 
 from rulecraft.ir.nodes import InputType, Value
 
-EXPECTED: dict[InputType, str] = {
+_EXPECTED: dict[InputType, str] = {
     "number": "a number",
     "text": "text",
     "boolean": "true, false, 1 or 0",
@@ -19,6 +19,17 @@ EXPECTED: dict[InputType, str] = {
 
 class Misfit(Exception):
     """A value that cannot serve as its input's type. The message continues "…, but "."""
+
+    @staticmethod
+    def expecting(kind: InputType) -> "Misfit":
+        return Misfit(f"{_EXPECTED[kind]} belongs there")
+
+
+class ForeignObject(Misfit):
+    """A value that could serve as no input at all."""
+
+    def __init__(self) -> None:
+        super().__init__("each argument must be a string, a number, a boolean or a date")
 
 
 def plain_value(value: object) -> Value | None:
@@ -37,7 +48,7 @@ def plain_value(value: object) -> Value | None:
         return _double(value)
     if isinstance(value, date):
         return _day(value)
-    raise Misfit(f"a {type(value).__name__} is no number, text, boolean or date")
+    raise ForeignObject
 
 
 def typed_value(value: object, kind: InputType) -> Value | None:
@@ -55,7 +66,7 @@ def typed_value(value: object, kind: InputType) -> Value | None:
             return bool(plain)
     elif plain is None or kind == "date":
         return plain
-    raise Misfit(f"{EXPECTED[kind]} belongs there")
+    raise Misfit.expecting(kind)
 
 
 def _double(value: float | Real) -> float | None:
@@ -83,7 +94,7 @@ def _numpy_day(value: np.datetime64 | np.timedelta64) -> date | None:
     if np.isnat(value):
         return None
     if isinstance(value, np.timedelta64):
-        raise Misfit("a duration is no number, text, boolean or date")
+        raise ForeignObject
     day = value.astype("datetime64[D]").item()
     if not isinstance(day, date):
         raise Misfit("dates must lie in the years 1 to 9999")
