@@ -1,0 +1,118 @@
+"""Features: the columns that a step or an estimator sees, each traced back to one raw column."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rulecraft.errors import UnsupportedError
+from rulecraft.importers.steps import SPARSE, Expect, Key, Lookup, Step
+from rulecraft.ir import Input
+from rulecraft.ir.values import position_of, type_of
+from rulecraft.tables.scalars import Misfit, plain_value
+
+DType = np.dtype[Any]
+SINGLE, DOUBLE, OBJECT = np.dtype(np.float32), np.dtype(np.float64), np.dtype(object)
+
+
+@dataclass(eq=False)
+class Column:
+    """A raw column. Reading the model fills in the form in which the model wants it."""
+
+    name: str
+    seen: Input | None = None  # The caller's column, under the caller's name.
+    dtype: DType | None = None  # Its dtype there.
+    seen_categories: Sequence[Any] | None = None  # Its categories there, if it has that dtype.
+
+    single: bool = False  # Some step computes on it in float32.
+    as_objects: bool = False  # An encoder compares Python objects.
+    none_is_missing: bool = False  # The model knows a gap as None, and not as NaN.
+    categories: Sequence[Any] | None = None  # The model wants a pandas category of these.
+    recoded: bool = False  # The model looks those categories up by name.
+
+
+@dataclass(frozen=True)
+class Feature:
+    column: Column
+    steps: tuple[Step, ...] = ()
+    dtype: DType | None = None  # None if it is whatever the caller will pass.
+
+    def then(self, *steps: Step, dtype: Any = None) -> "Feature":
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        return Feature(self.column, (*self.steps, *steps), dtype)
+
+    @property
+    def is_sparse(self) -> bool:
+        return any(step is SPARSE for step in self.steps)
+
+    @property
+    def is_encoded(self) -> bool:
+        return any(isinstance(step, Lookup) for step in self.steps)
+
+    def stored(self, sparse: bool) -> "Feature":
+        """The feature in a sparse or a dense matrix."""
+        if sparse:
+            return self if self.is_sparse else self.then(SPARSE)
+        return replace(self, steps=tuple(step for step in self.steps if step is not SPARSE))
+
+
+def common_dtype(features: Iterable[Feature]) -> DType | None:
+    """The dtype of one matrix of these features, or None if it is up to the caller."""
+    dtypes = {feature.dtype for feature in features}
+    known = [dtype for dtype in dtypes if dtype is not None]
+    if len(known) < len(dtypes):
+        return DOUBLE if np.result_type(SINGLE, *known) != SINGLE else None
+    return np.result_type(*known) if known else None
+
+
+def working_dtype(features: Sequence[Feature], fitted_as: Any = None) -> DType:
+    """The dtype in which scikit-learn computes on these features, which it keeps if float32.
+
+    Where no data says, the dtype at fitting stands in.
+    """
+    common = common_dtype(features)
+    if (fitted_as if common is None else common) != SINGLE:
+        return DOUBLE
+    for feature in features:
+        feature.column.single |= not feature.is_encoded
+    return SINGLE
+
+
+def key_of(category: object, column: Column) -> Key | None:
+    """A value that a model stores, as steps know it."""
+    return _keyed([category], column)[0][0]
+
+
+def categories_of(categories: Sequence[Any], column: Column) -> tuple[list[Key | None], Expect]:
+    """Each category's key (None for a missing one), and what they say about the column."""
+    keys, kinds = _keyed(categories, column)
+    if len(kinds) > 1:
+        listed = " and ".join(sorted(kinds))
+        raise UnsupportedError(f"The categories of {column.name!r} mix {listed} values.")
+    present = [key for key in keys if key is not None]
+    if len(set(present)) < len(present):
+        raise UnsupportedError(
+            f"Some categories of {column.name!r} are equal as text, doubles or calendar days, "
+            "so rules cannot tell them apart."
+        )
+    fallback = column.seen.type if column.seen else "number"
+    return keys, Expect(kinds.pop() if kinds else fallback, present)
+
+
+def _keyed(categories: Sequence[Any], column: Column) -> tuple[list[Key | None], set[Any]]:
+    try:
+        values = list(map(plain_value, categories))
+    except Misfit as misfit:
+        raise UnsupportedError(f"{column.name!r} has a category, but {misfit}.") from None
+    kinds = {type_of(value) for value in values if value is not None}
+    keys = [v if v is None or isinstance(v, str) else position_of(v) for v in values]
+    return keys, kinds
+
+
+def coded(feature: Feature, categories: Sequence[Any]) -> Feature:
+    """A pandas category as its code. A value that is not among the categories is missing."""
+    keys, expected = categories_of(categories, feature.column)
+    feature.column.categories = categories
+    table = {key: float(code) for code, key in enumerate(keys) if key is not None}
+    return feature.then(expected, Lookup(table, None, None))

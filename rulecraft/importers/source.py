@@ -1,0 +1,173 @@
+"""Asking the original model, through its own `predict`, what it makes of some rows."""
+
+import math
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulecraft.errors import DataError
+from rulecraft.importers.columns import Schema
+from rulecraft.importers.features import Column
+from rulecraft.importers.folding import known_values
+from rulecraft.importers.models import Imported, is_own_estimator, read_model
+from rulecraft.importers.nodes import Answers, predict_through
+from rulecraft.importers.source_table import Cells, source_table
+from rulecraft.importers.steps import Key
+from rulecraft.ir import Input, Label, Value
+from rulecraft.ir.values import position_of
+from rulecraft.trees import Flags, Floats
+
+Row = Mapping[str, Value | None]
+
+_RELATIVE_TOLERANCE = 1e-12
+# Beyond this a number may overflow on its way to the trees, and a library may refuse it.
+_HUGE = 1e30
+_UNSEEN = object()
+
+
+@dataclass(frozen=True)
+class SourceAnswers:
+    """A refused row has None for its value, and NaN for its probabilities.
+
+    `tolerance` bounds the absolute error in a number, a probability and a raw score.
+    """
+
+    values: list[Label | float | None]
+    probabilities: Floats | None
+    refused: Flags
+    tolerance: float
+    rounds_scores: bool = False  # Whether a label may differ on a tie within the tolerance.
+
+
+def ask_source(
+    model: Any,
+    inputs: Sequence[Input],
+    rows: Sequence[Row],
+    data: Any = None,
+    classes: Sequence[Label] = (),
+) -> SourceAnswers:
+    """The model's answers. An input that a row leaves out gets a value that the model accepts.
+
+    `data` shows how the caller stores columns: as float32, sparse, or in categories of some order.
+    `classes` are the labels of the rules, for when they have replaced the model's.
+    """
+    if is_own_estimator(model) and _reads_rows(model, inputs):
+        return _ask_own(model, rows)
+    source = model
+    if not isinstance(source, Imported):
+        source = read_model(model, Schema.of(data).typed_as(inputs))
+    cells = {column: _cells(source, column, rows) for column in source.inputs}
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # Of unseen categories and overflow, which are the point.
+        parts = _answered(source, cells, len(rows))
+    own = source.estimator.classes
+    renamed = len(classes) == len(own) and set(classes) != set(own)
+    return _assembled(parts, len(rows), source.labels or (classes if renamed else own), source)
+
+
+def _reads_rows(model: Any, inputs: Sequence[Input]) -> bool:
+    names = {column.name for column in inputs}
+    return hasattr(model, "model_") and all(c.name in names for c in model.model_.inputs)
+
+
+def _ask_own(model: Any, rows: Sequence[Row]) -> SourceAnswers:
+    names, classes = [column.name for column in model.model_.inputs], model.model_.target.classes
+    table = {name: [row.get(name) for row in rows] for name in names}
+    parts = [(list(range(len(rows))), predict_through(model, table, classes))] if rows else []
+    return _assembled(parts, len(rows), classes, None)
+
+
+def _cells(source: Imported, column: Column, rows: Sequence[Row]) -> list[Key | None]:
+    ordinary = source.ordinary(column)
+    values = [row.get(column.name, ordinary) for row in rows]
+    return [v if v is None or isinstance(v, str | float) else position_of(v) for v in values]
+
+
+def _call(source: Imported, cells: Cells) -> Answers:
+    estimator = source.estimator
+    return estimator.predict(source.model, source_table(source, cells), estimator.classes)
+
+
+def _try(source: Imported, cells: Cells) -> Answers | None:
+    try:
+        return _call(source, cells)
+    except Exception:  # Each library has its own errors for a value that it refuses.
+        return None
+
+
+def _answered(source: Imported, cells: Cells, n_rows: int) -> list[tuple[list[int], Answers]]:
+    """Batches of row numbers, with their answers. The rows left out are refused."""
+    everything = list(range(n_rows))
+    if not n_rows:
+        return []
+    if (answers := _try(source, cells)) is not None:
+        return [(everything, answers)]
+    refused = _refused_for_a_cell(source, cells)
+    parts, pending = [], [[row for row in everything if row not in refused]]
+    while pending:  # Halving finds whatever else the model refuses.
+        if not (batch := pending.pop()):
+            continue
+        answers = _try(source, {c: [values[row] for row in batch] for c, values in cells.items()})
+        if answers is not None:
+            parts.append((batch, answers))
+        elif len(batch) > 1:
+            pending += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+    return parts
+
+
+def _refused_for_a_cell(source: Imported, cells: Cells) -> set[int]:
+    """Try each kind of suspect cell once per column, in a row that is otherwise ordinary."""
+    ordinary: Cells = {column: [source.ordinary(column)] for column in cells}
+    try:
+        _call(source, ordinary)
+    except Exception as error:
+        raise DataError(f"The source model fails on an ordinary row: {error}") from error
+    suspects: dict[Hashable, dict[Column, list[int]]] = {}
+    for column, values in cells.items():
+        known = set(known_values(source.said[column]))
+        for row, value in enumerate(values):
+            if value is None or (isinstance(value, float) and abs(value) > _HUGE):
+                suspects.setdefault(value, {}).setdefault(column, []).append(row)
+            elif known and value not in known:
+                suspects.setdefault(_UNSEEN, {}).setdefault(column, []).append(row)
+    refused: set[int] = set()
+    for by_column in suspects.values():
+        probes = {column: [cells[column][rows[0]]] for column, rows in by_column.items()}
+        if _try(source, {**ordinary, **probes}) is None:
+            for column, rows in by_column.items():
+                if _try(source, {**ordinary, column: probes[column]}) is None:
+                    refused.update(rows)
+    return refused
+
+
+def _assembled(
+    parts: list[tuple[list[int], Answers]],
+    n_rows: int,
+    classes: Sequence[Label],
+    source: Imported | None,
+) -> SourceAnswers:
+    values: list[Label | float | None] = [None] * n_rows
+    refused, largest = np.ones(n_rows, bool), 1.0 if classes else 0.0
+    has_probabilities = classes and all(answers[1] is not None for _, answers in parts)
+    probabilities = np.full((n_rows, len(classes)), np.nan) if has_probabilities else None
+    for rows, (answers, shares) in parts:
+        refused[rows] = False
+        for row, answer in zip(rows, answers.tolist(), strict=True):
+            values[row] = classes[int(answer)] if classes else float(answer)
+        if probabilities is not None:
+            probabilities[rows] = shares
+        if not classes:
+            largest = max(largest, float(np.abs(answers[np.isfinite(answers)]).max(initial=0)))
+    rounds_scores = source is not None and source.estimator.drift > 0
+    return SourceAnswers(values, probabilities, refused, _tolerance(source, largest), rounds_scores)
+
+
+def _tolerance(source: Imported | None, largest: float) -> float:
+    drift = source.estimator.drift if source else 0.0
+    scoring = source.estimator.scoring if source else None
+    if scoring is not None and scoring.link == "exp":
+        drift = max(drift, math.expm1(min(drift, 700)) * largest)
+    return max(drift, _RELATIVE_TOLERANCE * largest)
