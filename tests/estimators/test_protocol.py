@@ -14,7 +14,13 @@ from sklearn.utils.estimator_checks import check_estimator
 import rulecraft as rc
 from tests.estimators.catalogue import CLASSIFIERS, every_estimator, make, mixed_table
 
-EXPECTED_FAILURES = {}
+BOOTSTRAP = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Weights are the chances of a bootstrap draw, so they equal repeated rows only in "
+        "distribution. scikit-learn's forests fail this too."
+    )
+}
+EXPECTED_FAILURES = {"RandomForestClassifier": BOOTSTRAP, "RandomForestRegressor": BOOTSTRAP}
 
 
 @every_estimator
