@@ -110,7 +110,8 @@ def _distinct_objects(vector: Any, what: str) -> tuple[NDArray[Any], NDArray[Any
     labels = _labels(distinct, what)
     if distinct.dtype == object and not isinstance(labels[0], str):
         # True equals 1, so factorize has not told them apart.
-        if len({isinstance(value, bool | np.bool_) for value in vector}) > 1:
+        kinds = set(map(type, vector))
+        if len({issubclass(kind, bool | np.bool_) for kind in kinds}) > 1:
             raise DataError(f"{what} mixes booleans and numbers. Labels must share one type.")
         distinct = np.array(distinct.tolist())
     categorical = isinstance(vector.dtype, pd.CategoricalDtype)
