@@ -29,8 +29,9 @@ def protect_inputs(output: PathLike | None, *inputs: PathLike | None) -> None:
     """Refuse an output path that is one of the inputs, under any name."""
     if output is None or not os.path.exists(output):
         return
-    for path in inputs:
-        if path is not None and os.path.exists(path) and os.path.samefile(path, output):
+    for given in inputs:
+        path = "/dev/stdin" if given == "-" else given
+        if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
             raise ParameterError(f"The output would overwrite the input {path}. Name another file.")
 
 

@@ -1,4 +1,4 @@
-"""Shows that every form of the rules gives the evaluator's answers, on rows made to catch faults."""
+"""Shows that every form of the rules gives the same answers, on rows made to catch faults."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -63,7 +63,9 @@ def verify(
             *((engine.name, partial(targets.run_sql, engine=engine)) for engine in opened),
         ]
         if source is not None:
-            run = partial(targets.run_source, source=source, expected=comparison.expected)
+            run = partial(
+                targets.run_source, source=source, data=data, expected=comparison.expected
+            )
             runs.insert(0, ("source model", run))
         results = [comparison.baseline()]
         with progress.task("Verifying", len(runs)) as advance:

@@ -105,9 +105,9 @@ def run_sql(rules: Rules, rows: Sequence[Row], shape: Shape, engine: Engine) -> 
 
 
 def run_source(
-    rules: Rules, rows: Sequence[Row], shape: Shape, source: Any, expected: Answers
+    rules: Rules, rows: Sequence[Row], shape: Shape, source: Any, data: Any, expected: Answers
 ) -> Answers:
-    said = ask_source(source, rules.inputs, rows)
+    said = ask_source(source, rules.inputs, rows, data, rules.classes)
     taken = np.flatnonzero(~np.asarray(said.refused, np.bool_))
     refused = len(rows) - len(taken)
     answers = Answers(

@@ -1,0 +1,68 @@
+"""How time and memory grow with ten times the rules or trees."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import rulecraft as rc
+from benchmarks import data
+from benchmarks.fitting import lightgbm_model
+from benchmarks.harness import OURS, Case
+
+
+def _cases(options, size, jobs):
+    for name, job in jobs.items():
+        if options.wants(name):
+            yield Case(f"{name}, {size}", {OURS: lambda threads, job=job: job}, serial={OURS})
+
+
+def _jobs(model, other):
+    ir, other_ir = rc.compile(model).ir, rc.compile(other).ir
+    text = rc.Rules(ir).to_text()
+    # A new Rules each time, so that nothing comes from its caches.
+    return {
+        "compile": lambda: rc.compile(model),
+        "to_text": lambda: rc.Rules(ir).to_text(),
+        "parse": lambda: rc.parse(text),
+        "to_python": lambda: rc.Rules(ir).to_python(),
+        "to_sql": lambda: rc.Rules(ir).to_sql("t", proba=True),
+        "check": lambda: rc.check(rc.Rules(ir)),
+        "diff": lambda: rc.diff(rc.Rules(ir), rc.Rules(other_ir)),
+        "verify": lambda: rc.verify(rc.Rules(ir)),
+        "report": lambda: rc.report(rc.Rules(ir)),
+    }
+
+
+def _policy(n_rules):
+    """Overlapping rules as people write them: two to four tests each, on 20 inputs."""
+    random = np.random.default_rng(n_rules)
+    lines = ['rulecraft 1\npredict y: "a", "b", "c"', *(f"input x{i}: number" for i in range(20))]
+    for _ in range(n_rules):
+        inputs = random.choice(20, random.integers(2, 5), replace=False)
+        tests = [f"x{i} {random.choice(['<', '>='])} {random.integers(100)}" for i in inputs]
+        lines.append(f'if {" and ".join(tests)} then "{random.choice(list("abc"))}"')
+    return rc.parse("\n".join(lines))
+
+
+def growth(options):
+    """Growth with the size of the model"""
+    table = data.synthetic("numeric", 100_000)
+    halves = [(table.X[at::2], table.y[at::2]) for at in (0, 1)]
+    for leaves in (200, 2_000):
+        models = [rc.CARTClassifier(max_leaf_nodes=leaves).fit(*half) for half in halves]
+        yield from _cases(options, f"a tree of {leaves:,} leaves", _jobs(*models))
+    for trees in (100, 1_000):
+        models = [lightgbm_model(table, 2, trees).fit(*half) for half in halves]
+        yield from _cases(options, f"{trees:,} LightGBM trees", _jobs(*models))
+    for n_rules in (30, 300):
+        jobs = {"check": partial(rc.check, _policy(n_rules))}
+        yield from _cases(options, f"a policy of {n_rules} overlapping rules", jobs)
+    forest = rc.RandomForestClassifier(50).fit(table.X, table.y)
+    rules = rc.compile(forest)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "forest.json"
+        rules.save(path)
+        jobs = {"save .json": partial(rules.save, path), "load .json": partial(rc.load, path)}
+        yield from _cases(options, f"{2 * rules.n_rules - 50:,} nodes", jobs)
