@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, LimitError
 from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Scoring, Use
+from rulecraft.kernels import parallel_map, thread_count
 from rulecraft.runtime.cells import Cells
 from rulecraft.runtime.lowering import Vocabulary, lower_blocks, lower_ensemble
 from rulecraft.runtime.predictions import (
@@ -29,6 +30,9 @@ from rulecraft.tables.frames import Encoded, Encoder
 from rulecraft.trees import LEAF, Flags, Indices, TreeModel, Trees
 
 __all__ = ["Evaluator", "Predictions"]
+
+# From here on, encoding a text column takes longer than waking a thread.
+_ROWS_FOR_THREADS = 2**14
 
 
 class _Columns:
@@ -147,9 +151,11 @@ class Evaluator:
         """Score a frame, an array or a list of rows."""
         container = open_container(X)
         matrix = self._encoder.whole_matrix(container)
-        if matrix is None:
-            return self.run_encoded(self._encoder.encode(container), n_jobs)
-        return self._body.run(Cells.of_matrix(matrix, self._encoder.indices), n_jobs)
+        if matrix is not None:
+            return self._body.run(Cells.of_matrix(matrix, self._encoder.locate(container)), n_jobs)
+        threads = thread_count(n_jobs) if container.n_rows >= _ROWS_FOR_THREADS else 1
+        encoded = self._encoder.encode(container, partial(parallel_map, threads=threads))
+        return self.run_encoded(encoded, n_jobs)
 
     def run_encoded(self, encoded: Encoded, n_jobs: int | None = -1) -> Predictions:
         """Score columns that were encoded with `inputs`."""

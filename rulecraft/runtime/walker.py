@@ -4,13 +4,14 @@ It serves any graph of splits, at a cost that follows the length of the paths. T
 do not depend on each other, so the processor overlaps their cache misses.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from rulecraft.kernels import inlined, kernel, subkernel
+from rulecraft.kernels import inlined, kernel
 from rulecraft.runtime.cells import Cells, prefetch, read_cell
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
 
@@ -30,13 +31,15 @@ _SIGNS = np.array([1.0, -1.0, np.nan, np.nan, np.nan, np.nan])
 _NAN_HIGH_HALF = 0x7FF80000
 MAX_COLUMNS = 2**16
 
-_BLOCK = 1024
+_BLOCK = 256
 _STEPS_PER_ROUND = 4
 _CACHE_LINE = 64
-# Past this width, a row's path touches too few of its cells to repay fetching them all.
-_PREFETCHED_COLUMNS = 64
+# In a wider table, a row's path touches too few of its cells to repay fetching them all.
+_PREFETCHED_LINES = 10 * _BLOCK
 # A category split becomes a table of bits unless that is many times larger than its cuts.
 _BITS_PER_CUT = 1024
+# Other splits with up to this many cuts become a chain. Beyond it, the cuts are searched.
+_CHAINED_CUTS = 8
 
 _NO_SCORES = np.empty((0, 0))
 _NO_OUTPUTS = np.empty(0, np.int32)
@@ -46,7 +49,7 @@ class Walker:
     """Trees whose features index the columns of `Cells`, of which `is_text` marks the codes."""
 
     def __init__(self, trees: Trees, is_text: Flags) -> None:
-        self._nodes, self._bits = _lay_out(trees, is_text)
+        self._nodes, self._bits = _lay_out(_peeled(trees, is_text), is_text)
         self._cuts = np.array(trees.cuts, np.float64)
         self._is_plain = bool((self._nodes["kind"] <= _LEAF).all())
         self._values = np.array(trees.values, np.float64, order="C")
@@ -79,6 +82,29 @@ class Walker:
             cells.addresses, cells.stride, cells.zero,
             start, stop, first_tree, stop_tree, leaves, outputs, scores,
         )  # fmt: skip
+
+
+def _peeled(trees: Trees, is_text: Flags) -> Trees:
+    """Turn tests such as `a < x <= b` into single cuts, so that the tree stays on the fast path."""
+    while True:
+        n_cuts = np.where(trees.feature == LEAF, 0, trees.cut_stop - trees.cut_start)
+        old = np.flatnonzero((n_cuts > 1) & (n_cuts <= _CHAINED_CUTS))
+        old = old[~is_text[trees.feature[old]]]
+        if not len(old):
+            return trees
+        # Each keeps its first cut. A new node to its right has the rest, with the sides swapped.
+        peeled = replace(
+            trees,
+            feature=np.append(trees.feature, trees.feature[old]),
+            left=np.append(trees.left, trees.right[old]),
+            right=np.append(trees.right, trees.left[old]),
+            missing_left=np.append(trees.missing_left, np.ones(len(old), np.bool_)),
+            cut_start=np.append(trees.cut_start, trees.cut_start[old] + 1),
+            cut_stop=np.append(trees.cut_stop, trees.cut_stop[old]),
+        )
+        peeled.right[old] = len(trees.feature) + np.arange(len(old))
+        peeled.cut_stop[old] = trees.cut_start[old] + 1
+        trees = peeled
 
 
 def _lay_out(trees: Trees, is_text: Flags) -> tuple[NDArray[np.void], NDArray[np.uint64]]:
@@ -188,16 +214,36 @@ def _passes_search(node: Any, x: float, cuts: Any) -> Any:
 
 
 @inlined
-def _prefetch_rows(addresses: Any, stride: int, start: int, stop: int) -> None:
-    fetched = 0
+def _list_cache_lines(addresses: Any, stride: int, lines: Any) -> Any:
+    """List the cache lines of the table's first block, and count them. 0 if they do not fit."""
+    count, listed = uint64(0), 0
     for address in addresses:
-        if abs(address - fetched) >= _CACHE_LINE:
-            fetched = address
-            for offset in range(start * stride, stop * stride, max(stride, _CACHE_LINE)):
-                prefetch(address + offset)
+        if abs(address - listed) >= _CACHE_LINE:
+            listed = address
+            for offset in range(0, _BLOCK * stride, max(stride, _CACHE_LINE)):
+                if count == _PREFETCHED_LINES:
+                    return uint64(0)
+                lines[count] = address + offset
+                count += uint64(1)
+    for spare in range(count, count + uint64(_BLOCK)):  # A pass may run past the end.
+        lines[spare] = listed
+    return count
 
 
-@subkernel
+@inlined
+def _drop_arrived(
+    nodes: Any, places: Any, rows: Any, offsets: Any, active: Any, leaves: Any
+) -> Any:
+    kept = uint64(0)
+    for i in range(active):
+        place, row = places[i], rows[i]
+        leaves[row] = nodes[place].start
+        places[kept], rows[kept], offsets[kept] = place, row, offsets[i]
+        kept += uint64(nodes[place].kind != _LEAF)
+    return kept
+
+
+@inlined
 def _add_values(
     values: Any, leaves: Any, output: int, scores: Any, first_row: int, stop_row: int
 ) -> None:
@@ -214,37 +260,33 @@ def _walk(
 ) -> None:  # fmt: skip
     places = np.empty(_BLOCK, np.uint32)
     rows = np.empty(_BLOCK, np.uint32)
+    offsets = np.empty(_BLOCK, np.int64)
+    lines = np.empty(_PREFETCHED_LINES + _BLOCK, np.int64)
+    n_lines = _list_cache_lines(addresses, stride, lines) if stop - start > _BLOCK else uint64(0)
     for tree in range(first_tree, stop_tree):
         for first_row in range(0, stop - start, _BLOCK):
             stop_row = min(first_row + _BLOCK, stop - start)
-            if len(addresses) <= _PREFETCHED_COLUMNS:
-                _prefetch_rows(addresses, stride, start + first_row, start + stop_row)
             active = uint64(stop_row - first_row)
             for i in range(active):
                 places[i] = tree
                 rows[i] = uint64(first_row) + i
+                offsets[i] = (start + first_row + np.int64(i)) * stride
+            line, next_block = uint64(0), (start + stop_row) * stride
             while active:
                 for _ in range(_STEPS_PER_ROUND):
-                    if is_plain:
-                        for i in range(active):
-                            node = nodes[places[i]]
-                            x = read_cell(zero, addresses[node.column] + (start + rows[i]) * stride)
-                            places[i] = node.pair + _passes_threshold(node, x)
-                        continue
                     for i in range(active):
+                        # One line of the next block per step: a burst of them would stall.
+                        if line < n_lines:
+                            prefetch(lines[line + i] + next_block)
                         node = nodes[places[i]]
-                        x = read_cell(zero, addresses[node.column] + (start + rows[i]) * stride)
-                        second = _passes_threshold(node, x) | _passes_bits(node, x, bits)
-                        if node.kind >= _SEARCH:
-                            second = _passes_search(node, x, cuts)
+                        x = read_cell(zero, addresses[node.column] + offsets[i])
+                        second = _passes_threshold(node, x)
+                        if not is_plain:
+                            second |= _passes_bits(node, x, bits)
+                            if node.kind >= _SEARCH:
+                                second = _passes_search(node, x, cuts)
                         places[i] = node.pair + second
-                # Drop the rows that have arrived.
-                kept = uint64(0)
-                for i in range(active):
-                    place, row = places[i], rows[i]
-                    leaves[row] = nodes[place].start
-                    places[kept], rows[kept] = place, row
-                    kept += uint64(nodes[place].kind != _LEAF)
-                active = kept
+                    line += active
+                active = _drop_arrived(nodes, places, rows, offsets, active, leaves)
             if len(outputs):
                 _add_values(values, leaves, outputs[tree], scores, first_row, stop_row)

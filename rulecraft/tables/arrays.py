@@ -1,8 +1,10 @@
 """One column, from whichever library holds it, in one of two plain forms."""
 
+import struct
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from rulecraft.ir.values import DOMAINS
 Column = NDArray[np.floating[Any]]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_PLAIN_NUMBERS = {float, int, type(None), np.float64, np.float32, np.int64}
+_NUMBER_TYPES = {float, int, type(None), np.float64, np.float32, np.int64}
 # Below this many rows, Python's own loops beat the cost of calling into Arrow.
 _FEW_ROWS = 32
 
@@ -35,19 +37,25 @@ class Coded(NamedTuple):
     is_text: bool = False  # Whether the dtype says so, which matters when no value is present.
 
 
-def plain_numbers(values: Sequence[object], cells: Iterable[object]) -> Column | None:
-    """`values` as doubles, if each of their `cells` is None or a number that NumPy converts."""
-    if _PLAIN_NUMBERS.issuperset(map(type, cells)):
-        try:
-            return np.array(values, np.float64)
-        except OverflowError:  # An integer beyond the doubles.
-            return None
-    return None
+def plain_numbers(rows: Sequence[Sequence[Any]]) -> Column | None:
+    """Rows of one length as a matrix, if they hold nothing but Python's own numbers."""
+    if not rows or not len(rows[0]) or type(rows[0][0]) not in (float, int):
+        return None
+    try:
+        # Adding is the cheapest look at each type: anything else fails or changes the sum's.
+        with np.errstate(all="ignore"):
+            if type(sum(map(sum, rows), 0.0)) is not float:
+                return None
+        packed = b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
+    except (TypeError, ArithmeticError, ValueError, struct.error):
+        return None
+    return np.frombuffer(packed).reshape(len(rows), -1)
 
 
 def from_objects(cells: Sequence[object]) -> Positions | Coded:
-    if (numbers := plain_numbers(cells, cells)) is not None:
-        return Positions("number", numbers)
+    if _NUMBER_TYPES.issuperset(map(type, cells)):
+        with suppress(OverflowError):  # An integer beyond the doubles.
+            return Positions("number", np.array(cells, np.float64))
     index: defaultdict[object, int] = defaultdict(count().__next__)
     try:
         codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))

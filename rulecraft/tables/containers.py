@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,10 @@ from rulecraft.tables.arrays import (
 )
 
 _ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array or a list of rows"
+# Types that lose nothing when Polars joins them in one array.
+_POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
+# Copying a column of this length costs what fetching it from the frame does.
+_COPIED_ROWS = 4096
 
 
 class Container(NamedTuple):
@@ -29,17 +34,25 @@ class Container(NamedTuple):
     # Each name's position, or None where columns have no names.
     positions: dict[str, int] | None
     column: Callable[[int], Positions | Coded]
-    matrix: NDArray[Any] | None = None  # All of it, if it is a plain array of numbers.
+    # All of it at once, if it holds only numbers and that is the cheaper way to read it.
+    matrix: Callable[[], NDArray[Any] | None] = lambda: None
 
 
 def open_container(X: Any) -> Container:
     """A view of X that converts a column only when it is asked for."""
+    container = _open(X)
+    if container.n_rows == container.width == 0:  # It stands for any columns, all of them empty.
+        return container._replace(column=lambda _: from_objects(()))
+    return container
+
+
+def _open(X: Any) -> Container:
     if isinstance(X, np.ndarray):
         return _array(X)
     if hasattr(X, "_get_column_array"):
         return _pandas(X)
     if hasattr(X, "to_series") and hasattr(X, "height"):
-        return Container(*X.shape, _positions(X.columns), lambda at: from_polars(X.to_series(at)))
+        return _polars(X)
     if hasattr(X, "column_names") and hasattr(X, "column"):
         return Container(*X.shape, _positions(X.column_names), lambda at: from_arrow(X.column(at)))
     if hasattr(X, "nnz"):
@@ -54,9 +67,11 @@ def open_container(X: Any) -> Container:
 
 
 def _positions(names: Sequence[object]) -> dict[str, int] | None:
-    if len(names) and not any(isinstance(name, str) for name in names):
+    kinds = set(map(type, names))
+    if kinds and not any(issubclass(kind, str) for kind in kinds):
         return None
-    positions = dict(zip(map(str, names), range(len(names)), strict=True))
+    texts: Iterable[Any] = names if kinds == {str} else map(str, names)
+    positions = dict(zip(texts, range(len(names)), strict=True))
     if len(positions) < len(names):
         name, times = Counter(map(str, names)).most_common(1)[0]
         raise DataError(f"The column name {name!r} is repeated: {times} columns have it.")
@@ -76,6 +91,18 @@ def _pandas(frame: Any) -> Container:
     return Container(len(frame), len(names), _positions(names), column)
 
 
+def _polars(frame: Any) -> Container:
+    def matrix() -> NDArray[Any] | None:
+        if frame.height > _COPIED_ROWS or not _POLARS_NUMBERS.issuperset(
+            kind.__name__ for kind in set(map(type, frame.dtypes))
+        ):
+            return None
+        return np.asarray(frame.to_numpy())
+
+    positions = _positions(frame.columns)
+    return Container(*frame.shape, positions, lambda at: from_polars(frame.to_series(at)), matrix)
+
+
 def _array(array: NDArray[Any]) -> Container:
     if array.dtype.names and array.ndim == 1:
         names = array.dtype.names
@@ -89,9 +116,12 @@ def _array(array: NDArray[Any]) -> Container:
     if isinstance(array, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(array), np.array(None), array.data)
     matrix = np.asarray(array)
-    numbers = matrix if matrix.dtype.kind in "fiub" else None
     return Container(
-        len(matrix), matrix.shape[1], None, lambda at: from_numpy(matrix[:, at]), numbers
+        len(matrix),
+        matrix.shape[1],
+        None,
+        lambda at: from_numpy(matrix[:, at]),
+        lambda: matrix if matrix.dtype.kind in "fiub" else None,
     )
 
 
@@ -129,12 +159,15 @@ def _rows(rows: list[Any]) -> Container:
                 f"Row {number} (counting from 0) has {len(row)} values, "
                 f"but the first has {len(rows[0])}."
             )
-    if hasattr(rows[0], "keys"):  # Rows of a pandas frame.
+    if all(hasattr(row, "keys") for row in rows):  # Rows of a pandas frame.
         return _records([dict(row) for row in rows])
-    if (matrix := plain_numbers(rows, chain.from_iterable(rows))) is not None:
-        return _array(matrix)
-    columns = list(zip(*rows, strict=True))
-    return Container(len(rows), len(columns), None, lambda at: from_objects(columns[at]))
+    return Container(
+        len(rows),
+        len(rows[0]),
+        None,
+        lambda at: from_objects([row[at] for row in rows]),
+        lambda: plain_numbers(rows),
+    )
 
 
 def _records(rows: Sequence[Mapping[Any, object]]) -> Container:
@@ -151,4 +184,9 @@ def _records(rows: Sequence[Mapping[Any, object]]) -> Container:
                 + did_you_mean(str(name), map(str, rows[number]))
             ) from None
 
-    return Container(len(rows), len(names), _positions(names), column)
+    def matrix() -> NDArray[Any] | None:
+        if len(names) < 2 or any(len(row) < len(names) for row in rows):
+            return None
+        return plain_numbers(list(map(itemgetter(*names), rows)))
+
+    return Container(len(rows), len(names), _positions(names), column, matrix)

@@ -1,12 +1,13 @@
 """Tables that a Python caller passes, checked and encoded as the doubles that trees see."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, did_you_mean
 from rulecraft.ir.nodes import Input, InputType, Value
@@ -14,6 +15,8 @@ from rulecraft.ir.values import position_of, type_of, value_at
 from rulecraft.tables.arrays import Coded, Column, Positions, as_floats
 from rulecraft.tables.containers import Container, open_container
 from rulecraft.tables.scalars import ForeignObject, Misfit, plain_value, typed_value
+
+Mapper = Callable[[Callable[[Any], Column], Iterable[Any]], Iterable[Column]]
 
 _SHOWN_CHARACTERS = 60
 
@@ -35,10 +38,11 @@ class Encoder:
 
     def __init__(self, inputs: Sequence[Input], needed: Collection[str] | None = None) -> None:
         wanted = None if needed is None else set(needed)
-        self.inputs = inputs
         indices = [at for at, c in enumerate(inputs) if wanted is None or c.name in wanted]
-        self.indices = np.array(indices, np.int64)
         self.needed = [inputs[at] for at in indices]
+        self._inputs = inputs
+        self._indices = np.array(indices, np.int64)
+        self._names = [column.name for column in self.needed]
         self._all_numbers = all(column.type == "number" for column in self.needed)
 
     @cached_property
@@ -46,38 +50,42 @@ class Encoder:
         return {column.name: _codes_of(column) for column in self.needed}
 
     def whole_matrix(self, container: Container) -> Column | None:
-        """An array that needs no work column by column. The needed ones are at `indices`."""
-        if container.matrix is None or not self._all_numbers or container.width != len(self.inputs):
-            return None
-        return as_floats(container.matrix)
+        """All of the table, if it needs no work column by column."""
+        matrix = container.matrix() if self._all_numbers and container.width else None
+        return None if matrix is None else as_floats(matrix)
 
-    def encode(self, container: Container) -> Encoded:
-        columns = {
-            column.name: _encode(raw, column, self._codes[column.name])
-            for column, raw in zip(self.needed, self.read(container), strict=True)
-        }
-        return Encoded(container.n_rows, columns)
+    def encode(self, container: Container, mapper: Mapper = map) -> Encoded:
+        """`mapper` may spread the columns over threads."""
+        codes = self._codes
 
-    def read(self, container: Container) -> list[Positions | Coded]:
-        """The needed columns, found by name, or by position if they have no names."""
+        def encoded(located: tuple[Input, int]) -> Column:
+            column, at = located
+            return _encode(container.column(at), column, codes[column.name])
+
+        columns = mapper(encoded, zip(self.needed, self.locate(container).tolist(), strict=True))
+        return Encoded(container.n_rows, dict(zip(self._names, columns, strict=True)))
+
+    def locate(self, container: Container) -> NDArray[np.int64]:
+        """Where the needed columns are: found by name, or by position if they have no names."""
         positions = container.positions
         if container.n_rows == container.width == 0:  # An empty list says nothing of columns.
-            return [Positions("number", np.empty(0))] * len(self.needed)
+            return self._indices
         if positions is None:
-            if container.width != len(self.inputs):
+            if container.width != len(self._inputs):
                 raise DataError(
                     f"X has {container.width} features, but the model is expecting "
-                    f"{len(self.inputs)} features as input. Columns without names are taken by "
+                    f"{len(self._inputs)} features as input. Columns without names are taken by "
                     "position, so all of them must be there."
                 )
-            return [container.column(at) for at in self.indices.tolist()]
-        absent = [column.name for column in self.needed if column.name not in positions]
-        if absent:
-            raise self._absent(absent, positions)
-        return [container.column(positions[column.name]) for column in self.needed]
+            return self._indices
+        try:
+            return np.fromiter(map(positions.__getitem__, self._names), np.int64, len(self._names))
+        except KeyError:
+            absent = [name for name in self._names if name not in positions]
+            raise self._absent(absent, positions) from None
 
     def _absent(self, names: list[str], present: Collection[str]) -> DataError:
-        declared = [column.name for column in self.inputs]
+        declared = [column.name for column in self._inputs]
         message = f"The data has no column {names[0]!r}."
         message += did_you_mean(names[0], sorted(set(present) - set(declared)))
         if len(names) > 1:
@@ -113,7 +121,8 @@ def row_values(
     """The rows that `encode_columns` would encode, as plain values. Unseen text is kept."""
     encoder, container = Encoder(inputs, needed), open_container(X)
     rows: list[dict[str, Value | None]] = [{} for _ in range(container.n_rows)]
-    for column, raw in zip(encoder.needed, encoder.read(container), strict=True):
+    for column, position in zip(encoder.needed, encoder.locate(container).tolist(), strict=True):
+        raw = container.column(position)
         if isinstance(raw, Coded):
             distinct = [*_typed(raw, column), None]
             values = [distinct[code] for code in raw.codes.tolist()]

@@ -95,6 +95,14 @@ def test_rules_that_test_nothing_still_count_the_rows():
     assert rules.predict([{}, {}]).tolist() == [2.5, 2.5]
 
 
+@pytest.mark.parametrize("stray", ["1.5", np.str_("1.5"), b"1", 1j, np.timedelta64(1, "D"), [1]])
+def test_rows_of_numbers_are_checked_on_the_fast_path_too(stray):
+    evaluator = Evaluator.from_model(stumps(3))
+    for rows in [[1.0], [stray]], [{"x": 1.0, "other": 2}, {"x": stray, "other": 2}]:
+        with pytest.raises(DataError, match=r"Column 'x' holds .* in row 1"):
+            evaluator.run(rows)
+
+
 def test_refuses_what_the_model_does_not_have():
     with pytest.raises(UnsupportedError, match="raw scores"):
         rc.parse(POLICY).predict_scores(APPLICANTS)

@@ -4,6 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from rulecraft import ir
@@ -112,6 +113,8 @@ LAYOUTS = {
     "objects": lambda X: X.astype(object),
     "lists": lambda X: X.tolist(),
     "frame": lambda X: pd.DataFrame(X, columns=list("abcd"), copy=False),
+    "mappings": lambda X: [dict(zip("dcba", row[::-1], strict=True)) for row in X.tolist()],
+    "Polars": lambda X: pl.DataFrame(X[:, ::-1], list("dcba")).cast({"a": pl.Float32, "b": int}),
     "mixed frame": lambda X: pd.DataFrame(X, columns=list("abcd")).astype({"a": "f4", "b": int}),
 }
 

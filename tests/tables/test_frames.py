@@ -98,6 +98,10 @@ def test_floats_are_not_copied(dtype):
     assert all(np.shares_memory(column, X) for column in learn_columns(X)[1])
 
 
+def test_a_list_of_rows_keeps_its_booleans():
+    assert [column.type for column in learn_columns([[1.5, True]])[0]] == ["number", "boolean"]
+
+
 def test_a_mapping_of_values_is_one_row():
     assert row_values(records(COLUMNS)[0], INPUTS) == records(COLUMNS)[:1]
 
