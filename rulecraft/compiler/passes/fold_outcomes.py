@@ -68,16 +68,27 @@ class _Folder:
         if len(groups) == len(run):
             return run
         taken = _values_taken(run)
-        ends_in_otherwise = run[-1].condition is None
         folded, fallback = [], []
         for members in groups.values():
             line = self._merged([run[index] for index in members])
-            if ends_in_otherwise and members[-1] == len(run) - 1:
+            if run[members[-1]].condition is None:
                 fallback.append(replace(line, condition=None))
-            else:
-                formula = any_of(taken[index] for index in members)
-                folded.append(replace(line, condition=condition_of(formula, self.inputs)))
+                continue
+            formula = any_of(taken[index] for index in members)
+            if not isinstance(formula, Test) or len(formula.values.cuts) > 2:
+                # A rule of many separate ranges is harder to read than the rules it replaces.
+                return [self._joined(list(same)) for _, same in groupby(run, self.key)]
+            folded.append(replace(line, condition=condition_of(formula, self.inputs)))
         return folded + fallback
+
+    def _joined(self, neighbours: list[Line]) -> Line:
+        conditions = [line.condition for line in neighbours if line.condition is not None]
+        if len(neighbours) == 1:
+            return neighbours[0]
+        if len(conditions) < len(neighbours):
+            return replace(self._merged(neighbours), condition=None)
+        either = condition_of(any_of(map(formula_of, conditions)), self.inputs)
+        return replace(self._merged(neighbours), condition=either)
 
     def _merged(self, lines: list[Line]) -> Line:
         if len(lines) == 1:
