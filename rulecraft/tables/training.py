@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.files import PathLike
 from rulecraft.ir import Input
-from rulecraft.tables.cells.column import Cells, first
+from rulecraft.tables.cells.column import Cells, first, present
 from rulecraft.tables.formats.source import Mask
 from rulecraft.tables.inference import column_type, guess_input, is_identifier, named_columns
 from rulecraft.tables.labels import labels_of, whole_labels
@@ -132,7 +132,7 @@ def _usable_rows(
             )
         _log.info("Left out the last row, which sums up the others.")
         kept[-1] = False
-    unlabelled = kept & np.asarray(typed[target].is_null(nan_is_null=True), bool)
+    unlabelled = kept & ~present(typed[target])
     if (at := first(unlabelled)) is not None:
         rows = counted(int(unlabelled.sum()), "row")
         if unlabelled.sum() == kept.sum():

@@ -48,6 +48,11 @@ class NumberReader:
         self._mark: str | None = None
 
     def read(self, cells: Cells) -> pa.ChunkedArray:
+        numbers = self._doubles(cells)
+        is_nan = pc.is_nan(numbers)
+        return nulled(numbers, is_nan) if pc.any(is_nan).as_py() else numbers
+
+    def _doubles(self, cells: Cells) -> pa.ChunkedArray:
         kind, types = cells.values.type, pa.types
         if types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind):
             numbers = cells.values.cast(pa.float64(), safe=False)

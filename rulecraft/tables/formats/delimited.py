@@ -29,10 +29,12 @@ from rulecraft.tables.formats.source import (
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.overlap import map_ahead
 
-BLOCK_CHARACTERS = 2**22
+# A small block stays in the processor's cache, but each of its columns costs a few calls.
+CHARACTERS_PER_COLUMN = 2**18
+_BLOCK_COLUMNS = (8, 64)
 _DELIMITERS = ",;\t|"
 _QUOTED = r'"(?:[^"]++|"")*+"'
-_BLANK_LINE = re.compile(r"(?:\A|\n|\r(?!\n)) *[\r\n]")
+_BLANK_LINE = re.compile(rb"(?:\A|\n|\r(?!\n)) *[\r\n]")
 
 
 class _BadRow(Exception):
@@ -52,7 +54,7 @@ class _Dialect:
 
     def unpadded(self, text: str) -> str:
         """Without spaces before opening quotes, which parsers would take for part of the cell."""
-        if '"' not in text or ' "' not in text or self.delimiter == " ":
+        if self.delimiter == " " or ' "' not in text:
             return text
         return re.sub(f"{self._cell_start} *+({_QUOTED})", r"\1", text)
 
@@ -98,16 +100,34 @@ class _Parser:
 
     def parse(self, block: str) -> tuple[Batch, Shape]:
         """A batch with every row of the block, numbered from 0."""
-        block = self.dialect.unpadded(block)
-        regular = self._regular(block)
+        try:
+            content = block.encode()
+        except UnicodeEncodeError:
+            raise self._undecoded(block) from None
+        # NumPy searches faster than `str` does, and lets other threads run.
+        codes = np.frombuffer(content, np.uint8)
+        has_quotes = b'"' in content
+        if has_quotes and ((codes[:-1] == ord(" ")) & (codes[1:] == ord('"'))).any():
+            block = self.dialect.unpadded(block)
+            content = block.encode()
+        regular = self._regular(content)
         batch, shape = self._irregular(block) if regular is None else (regular, Shape())
-        if '"' in block:
-            lines = max(block.count("\n"), block.count("\r")) + (block[-1] not in "\r\n")
-            if lines > len(batch.rows) or self.dialect.ends_in_quotes(block):
-                self.check_quotes(block)
+        if has_quotes:
+            line_ends = max(np.count_nonzero(codes == end) for end in b"\r\n")
+            spans_lines = line_ends + (block[-1] not in "\r\n") > len(batch.rows)
+            if spans_lines or self.dialect.ends_in_quotes(block):
+                self._check_quotes(block)
         return batch, shape
 
-    def check_quotes(self, block: str) -> None:
+    def _undecoded(self, block: str) -> _BadRow:
+        return next(
+            _BadRow(at, f"{self._place(column)}: {reason}")
+            for at, row in enumerate(self.dialect.rows(block))
+            for column, cell in enumerate(row)
+            if (reason := undecoded(cell, self.encoding))
+        )
+
+    def _check_quotes(self, block: str) -> None:
         if (start := self.dialect.runaway_quote(block)) is not None:
             rows = self.dialect.rows(block[:start] + "?")
             raise _BadRow(
@@ -116,11 +136,10 @@ class _Parser:
                 f"{block[start : start + 30].splitlines()[0]!r} is never closed.",
             )
 
-    def _regular(self, block: str) -> Batch | None:
+    def _regular(self, content: bytes) -> Batch | None:
         """The block, if each of its rows has the usual number of cells."""
         names = list(map(str, range(self.usual_cells)))
         try:
-            content = block.encode()
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
                 pyarrow.csv.ReadOptions(
@@ -138,23 +157,18 @@ class _Parser:
                     strings_can_be_null=True,
                 ),
             )
-        except (UnicodeEncodeError, pa.ArrowInvalid):
+        except pa.ArrowInvalid:
             return None
         columns, beyond = table.columns[: len(self.headers)], table.columns[len(self.headers) :]
         if any(column.null_count < len(column) for column in beyond):
             return None
         may_have_blanks = len(names) == 1 or all(column.null_count for column in columns)
-        if may_have_blanks and _BLANK_LINE.search(block):
+        if may_have_blanks and _BLANK_LINE.search(content):
             return None
         return Batch(columns, np.arange(len(table)))
 
     def _irregular(self, block: str) -> tuple[Batch, Shape]:
         rows, width = self.dialect.rows(block), len(self.headers)
-        if undecoded(block, self.encoding):
-            for at, row in enumerate(rows):
-                for column, cell in enumerate(row):
-                    if reason := undecoded(cell, self.encoding):
-                        raise _BadRow(at, f"{self._place(column)}: {reason}")
         blank, ragged = [], {}
         for at, row in enumerate(rows):
             if len(row) <= 1 and row != [""] and not filled(row):
@@ -213,10 +227,10 @@ def _likeliest_dialect(
         _, grid, at = choice
         if at is None:
             return (-1,)
-        header, below = grid[at], [row for row in grid[at + 1 :] if row]
+        header, below = grid[at], [row for row in grid[at + 1 :] if filled(row)]
         even = sum(len(row) >= filled(header) and not filled(row[len(header) :]) for row in below)
         share = even / len(below) if below else 1
-        return expected.found_in([header])[0], len(header) > 1 and share > 0.5, share, len(header)
+        return expected.found_in(header), len(header) > 1 and share > 0.5, share, len(header)
 
     # A delimiter that does not occur reads one column, and one such reading is enough.
     present = [delimiter for delimiter in _DELIMITERS if delimiter in top]
@@ -231,22 +245,23 @@ def _likeliest_dialect(
 def _parsed(path: Path, name: str, parser: _Parser, first: int) -> Iterator[tuple[Batch, Shape]]:
     """The blocks below the `first` rows, with their row numbers."""
     number = first + 1
+    size = CHARACTERS_PER_COLUMN * int(np.clip(parser.usual_cells, *_BLOCK_COLUMNS))
     with open_text(path, name, parser.encoding) as text:
         dialect = parser.dialect
         above = csv.reader(text, delimiter=dialect.delimiter, skipinitialspace=True)
         for _ in islice(above, first):
             pass
         try:
-            for batch, shape in map_ahead(parser.parse, _blocks(text, name, dialect)):
+            for batch, shape in map_ahead(parser.parse, _blocks(text, name, dialect, size)):
                 yield replace(batch, rows=batch.rows + number), shape
                 number += len(batch.rows)
         except _BadRow as bad:
             raise DataError(f"{name}, row {number + bad.at}{bad.reason}") from None
 
 
-def _blocks(text: TextIO, name: str, dialect: _Dialect) -> Iterator[str]:
+def _blocks(text: TextIO, name: str, dialect: _Dialect, size: int) -> Iterator[str]:
     """Whole rows at a time; one empty block if there are none."""
-    block = text.read(BLOCK_CHARACTERS) + _line(text, name)
+    block = text.read(size) + _line(text, name)
     while True:
         start = len(block)
         # The limit ends the search for a closing quote; parsing then reports the open one.
@@ -256,7 +271,7 @@ def _blocks(text: TextIO, name: str, dialect: _Dialect) -> Iterator[str]:
                 break
             block += more
         yield block
-        if not (block := text.read(BLOCK_CHARACTERS) + _line(text, name)):
+        if not (block := text.read(size) + _line(text, name)):
             return
 
 

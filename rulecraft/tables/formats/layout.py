@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,6 +18,7 @@ HEADER_SEARCH_ROWS = 100
 
 _SPACE = f"[{literal(PADDING)}]*"
 _EMPTY = f"^{_SPACE}$"
+_FIGURES = re.compile(r"[-+\s.,]*\d[-\d\s.,/:]*")
 _TOTAL = (
     r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totale|totaal|итого|합계"
     rf"|(?:総?合|総|小|中|累|总)?{_SPACE}[計计]"
@@ -33,10 +34,13 @@ class Expected:
     names: Collection[str] = ()
     values: Collection[str] = ()
 
-    def found_in(self, grid: Grid) -> list[int]:
-        """For each row, how many of the names it holds."""
-        keys = set(map(spelling_key, self.names))
-        return [len(keys.intersection(map(spelling_key, row))) for row in grid]
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(spelling_key, self.names))
+
+    def found_in(self, row: Sequence[str]) -> int:
+        """How many of the names a row holds."""
+        return len(self._keys.intersection(map(spelling_key, row)))
 
 
 def filled(row: Sequence[str]) -> int:
@@ -49,23 +53,25 @@ def header_index(grid: Grid, expected: Expected, options: ReadOptions) -> int | 
         at = options.header_row - 1
         return at if at < len(grid) and filled(grid[at]) else None
     grid = grid[:HEADER_SEARCH_ROWS]
-    sizes, found = [filled(row) for row in grid], expected.found_in(grid)
+    # The first cell counts even if empty: an index column often has no name.
+    sizes = [filled(row) and 1 + filled(row[1:]) for row in grid]
     if not any(sizes):
         return None
-    usual = Counter(size for size in sizes if size).most_common(1)[0][0]
-    # One cell short of the data is full enough: an index column often has no name.
-    enough = usual - 1 if usual > 3 else usual
+    ranked = sorted(filter(None, sizes))
+    usual = ranked[(len(ranked) - 1) * 3 // 4]
+    enough = usual - usual // 4
     first_full = next(at for at, size in enumerate(sizes) if size >= enough)
-    later = (at for at in range(first_full + 1, len(grid)) if found[at] > found[first_full])
-    candidates = [*range(first_full + 1), *(at for at in later if not _is_data(grid[at], grid))]
+    found = {at: expected.found_in(grid[at]) for at in range(first_full + 1)}
+    # Details of an export may fill rows too. But a value that is also a name makes no header.
+    for at, row in enumerate(grid[first_full + 1 :], first_full + 1):
+        names = 0 if any(map(_FIGURES.fullmatch, row)) else expected.found_in(row)
+        if names > found[first_full] and not _shares_cells(row, grid):
+            found[at] = names
     # A title or a note may hold a column's name too, but it leaves most of its row empty.
-    return max(candidates, key=lambda at: (found[at], min(sizes[at], enough), -at))
+    return max(found, key=lambda at: (found[at], min(sizes[at], enough), -at))
 
 
-def _is_data(row: Sequence[str], grid: Grid) -> bool:
-    """Whether a row holds a number, or shares a cell with another row, as a header would not."""
-    if any(re.fullmatch(r"[-+\d\s.,/:]*\d\s*", cell) for cell in row):
-        return True
+def _shares_cells(row: Sequence[str], grid: Grid) -> bool:
     cells = {(at, cell) for at, cell in enumerate(row) if cell.strip(PADDING)}
     return any(other != row and not cells.isdisjoint(enumerate(other)) for other in grid)
 
@@ -149,12 +155,15 @@ class RowScreen:
                 odd[0] = ": the row below the header holds nothing but dashes"
         after_empty = np.append(self.last_was_empty, empty)
         self.last_was_empty = bool(after_empty[-1])
-        for at in np.flatnonzero((suspects | after_empty[:-1]) & ~empty).tolist():
-            if reason := self._oddity(batch, at, bool(suspects[at]), bool(after_empty[at])):
+        alone = after_empty[:-1] & (len(self.headers) > 2)
+        if alone.any():
+            alone &= sum(np.asarray(column.is_valid(), np.int32) for column in batch.columns) == 1
+        for at in np.flatnonzero((suspects | alone) & ~empty).tolist():
+            if reason := self._oddity(batch, at, bool(suspects[at]), bool(alone[at])):
                 odd[at] = reason
         return odd
 
-    def _oddity(self, batch: Batch, at: int, is_suspect: bool, after_empty: bool) -> str | None:
+    def _oddity(self, batch: Batch, at: int, is_suspect: bool, is_alone: bool) -> str | None:
         row = self._row(batch, at)
         first = next((position for position, cell in enumerate(row) if cell), 0)
         label, rest = row[first], [cell for cell in row[first + 1 :] if cell.strip("-")]
@@ -166,7 +175,7 @@ class RowScreen:
             return None
         if is_suspect and rest and all(any(map(str.isdigit, cell)) for cell in rest):
             return f"{place} looks like the start of a totals row"
-        if after_empty and not rest and len(row) > 2 and any(map(str.isalpha, label)):
+        if is_alone and any(map(str.isalpha, label)):
             return f"{place} stands alone below an empty row, like a note"
         return None
 

@@ -11,6 +11,7 @@ from python_calamine import (
     CalamineError,
     CalamineWorkbook,
     CellError,
+    MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -56,7 +57,7 @@ def _chosen_sheet(
     """The sheet that was asked for, or else the first visible one with the expected columns."""
     if options.sheet is not None:
         title = _title(options.sheet, book.sheet_names, name)
-        return title, book.get_sheet_by_name(title)
+        return title, _sheet(book, title)
     titles = [
         about.name
         for about in book.sheets_metadata
@@ -64,9 +65,9 @@ def _chosen_sheet(
     ]
     candidates = []
     for title in titles:
-        sheet = book.get_sheet_by_name(title)
+        sheet = _sheet(book, title)
         top = _texts(sheet.to_python(nrows=layout.HEADER_SEARCH_ROWS, preserve_errors=True))
-        found = max(expected.found_in(top), default=-1)
+        found = max(map(expected.found_in, top), default=-1)
         # A cover sheet may name a column too, but in a row of one or two cells.
         is_wide = max(map(layout.filled, top), default=0) > 2
         candidates.append(((found, is_wide), title, sheet))
@@ -80,6 +81,13 @@ def _chosen_sheet(
             f"{name}: reading sheet {title!r} of {len(titles)}. --sheet chooses another."
         )
     return title, sheet
+
+
+def _sheet(book: CalamineWorkbook, title: str) -> Any:
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument.
+        return book.get_sheet_by_name(title, load_merged_cells=False)
 
 
 def _title(asked: str, titles: list[str], name: str) -> str:

@@ -1,0 +1,192 @@
+import subprocess
+import sys
+
+import pytest
+
+import rulecraft as rc
+from tests.support import EXAMPLES, SHARED, TABLES, reference, run_cli
+
+PENGUINS = EXAMPLES / "penguins.csv"
+
+
+def penguins(*options):
+    return run_cli("learn", PENGUINS, "--target", "species", *options)
+
+
+def learn(lines, *options):
+    return run_cli("learn", "-", "--target", "y", *options, stdin="\n".join(lines))
+
+
+def test_rules_go_to_standard_output_and_a_summary_to_standard_error():
+    result = penguins()
+    rules = rc.parse(result.stdout)
+    assert rules.classes == ["Adelie", "Chinstrap", "Gentoo"]
+    assert rules.ir.target.name == "species"
+    for line in ("Rows: 344", "Columns read as text: island, sex", f"Rules: {rules.n_rules}"):
+        assert line in result.stderr.splitlines()
+    assert 0.9 < float(result.stderr.split("Cross-validated accuracy (5 folds): ")[1]) < 1
+
+
+def test_pruning_is_the_default_and_max_rules_caps():
+    pruned, full, capped = (
+        rc.parse(penguins(*options).stdout).n_rules
+        for options in ([], ["--ccp-alpha", 0], ["--max-rules", 3])
+    )
+    assert capped <= 3 < pruned < full
+
+
+@pytest.mark.parametrize(
+    ("options", "score"),
+    [
+        ("id3 --max-depth 3", "Cross-validated"),
+        ("c45 --confidence 0.1 --no-subtree-raising", "Cross-validated"),
+        ("chaid --alpha-split 0.01 --ordinal island=Dream,Biscoe,Torgersen", "Cross-validated"),
+        ("forest --trees 40 --max-features all --voting hard", "Out-of-bag"),
+        ("forest --n-estimators 5 --no-bootstrap --jobs 1", "Cross-validated"),
+        ("boosting --trees 10 --learning-rate 0.3 --subsample 0.8 --seed 1", "Cross-validated"),
+    ],
+)
+def test_every_algorithm(tmp_path, options, score):
+    result = penguins("--algorithm", *options.split(), "-o", tmp_path / "m.json")
+    assert (result.exit_code, result.stdout) == (0, "")
+    last = result.stderr.splitlines()[-1]
+    assert last.startswith(score)
+    assert float(last.split(": ")[1]) > 0.8
+    assert rc.load(tmp_path / "m.json").n_rules > 2
+
+
+@pytest.mark.parametrize("name", [name for name in TABLES if name not in ("adult", "diamonds")])
+def test_real_tables_need_no_options(name):
+    about = reference(name)
+    result = run_cli("learn", SHARED / about["file"], "--target", about["target"])
+    texts = {column.name for column in rc.parse(result.stdout).inputs if column.type != "number"}
+    assert texts == set(about["levels"]) - {about["target"]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--algorithm c45 --max-rules 3", "--max-rules does not apply to c45"),
+        ("--algorithm forest --trace", "--trace does not apply to forest"),
+        ("--max-depth 0", "--max-depth must be"),
+        ("--ccp-alpha much", "--ccp-alpha must be"),
+        ("--ignore iland", "no column 'iland'. Did you mean 'island'?"),
+        ("--ignore species", "cannot be ignored"),
+        ("--weight bill_depth_mm", "row 5, column 'bill_depth_mm': '' is not a weight"),
+        ("--task regression", "row 2, column 'species': 'Adelie' is not a number"),
+        ("--test-size 0.0001", "leaves none of 344 rows to test"),
+        ("-o model.py", "`compile` turns those into code"),
+    ],
+)
+def test_bad_options(options, message):
+    result = penguins(*options.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "classes"),
+    [
+        (["0", "1.0"] * 10, [], [0, 1]),
+        (["0", "1"] * 10, ["--task", "regression"], []),
+        (range(30), [], []),
+        (range(30), ["--task", "classification"], list(range(30))),
+        (["0.5", "1.5"] * 10, [], []),
+        (["01", "1"] * 10, [], ["01", "1"]),
+        (["yes", "no"] * 10, [], ["no", "yes"]),
+        (["TRUE", "FALSE"] * 10, [], [False, True]),
+        (["same"] * 5, [], ["same"]),
+    ],
+)
+def test_the_kind_of_target(values, options, classes):
+    result = learn(["x,y", *(f"{at % 2},{value}" for at, value in enumerate(values))], *options)
+    assert list(map(repr, rc.parse(result.stdout).classes)) == list(map(repr, classes))
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        (["x,y"], [], "no rows"),
+        (["y", "a", "b"], [], "no column to learn from"),
+        (["x,y", "1,a", "2,"], [], "row 3, column 'y': '' is a missing target"),
+        (["x,y", "1,a", "inf,b"], [], "row 3, column 'x': 'inf' is not finite"),
+        (["x,y", "1,0.5"], ["--task", "classification"], "the target is continuous"),
+        (["x,y", "1,0.5"], ["--algorithm", "id3"], "id3 predicts classes"),
+        (["x,y", *(f"1,name{at}" for at in range(50))], [], "--task classification"),
+        (
+            ["x,y", *(f"{at},{at}" for at in range(1, 9)), "36,36"],
+            [],
+            "row 10, column 'x': '36' sums",
+        ),
+        (["t,y", *["a,1.5", "b,2.5"] * 4, "Average,2"], [], "row 10, column 't': 'Average' sums"),
+    ],
+)
+def test_bad_tables(lines, options, message):
+    result = learn(lines, *options)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_unlabelled_rows_can_be_left_out():
+    result = learn(["x,y", "1,a", "2,", "3,b"], "--skip-unlabelled")
+    assert "Left out 1 row with a missing target.\nRows: 2" in result.stderr
+
+
+def test_identifiers_and_unnamed_columns_are_left_out_with_a_notice():
+    lines = [",id,x,y", *(f"{at},C{at},{at % 2},{'ab'[at % 2]}" for at in range(40))]
+    result = learn(lines)
+    assert [column.name for column in rc.parse(result.stdout).inputs] == ["x"]
+    assert "Left out column 'id'" in result.stderr
+    assert "Left out column 1, which has no header" in result.stderr
+    kept = learn(lines, "--type", "id=text", "--type", "column_1=number")
+    assert [column.name for column in rc.parse(kept.stdout).inputs] == ["column_1", "id", "x"]
+
+
+def test_an_ignored_column_is_not_read():
+    result = learn(["x,z,y", "1,1,a", "2,2,b", "3,#REF!,b"], "--ignore", "z")
+    assert [column.name for column in rc.parse(result.stdout).inputs] == ["x"]
+
+
+def test_weights_decide():
+    rules = rc.parse(learn(["x,w,y", "1,1,a", "1,1,a", "1,9,b"], "--weight", "w").stdout)
+    assert rules.predict([{"x": 1}]).tolist() == ["b"]
+    assert [column.name for column in rules.inputs] == ["x"]
+
+
+def test_held_out_rows_are_in_proportion_and_not_learned_from():
+    result = penguins("--test-size", 0.25)
+    assert "Rows: 258" in result.stderr
+    held_out = result.stderr.split("On the held-out rows:")[1].split("\n\n")[1]
+    assert [line.split()[-1] for line in held_out.splitlines()[1:]] == ["38", "17", "31"]
+    assert result.stdout != penguins("--test-size", 0.25, "--seed", 1).stdout
+
+
+def test_the_trace_goes_to_standard_error():
+    result = penguins("--trace")
+    assert result.stdout == penguins().stdout
+    assert "flipper_length_mm" in result.stderr.split("Rows: 344")[0]
+
+
+def test_the_output_never_overwrites_the_table(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("x,y\n1,a\n")
+    (tmp_path / "link").symlink_to(table)
+    assert run_cli("learn", table, "--target", "y", "-o", tmp_path / "link").exit_code == 2
+    assert table.read_text() == "x,y\n1,a\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        ([["learn", "--help"], ["score", "--help"], ["evaluate", "--help"]], {"numpy", "pyarrow"}),
+        ([["learn", str(PENGUINS), "--target", "species"]], {"sklearn"}),
+    ],
+)
+def test_what_is_not_imported(arguments, unwanted):
+    program = (
+        "import sys; from rulecraft.cli import main\n"
+        f"for each in {arguments!r}: main(each, standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert not unwanted & set(done.stdout.decode().splitlines()[-1].split())
