@@ -44,12 +44,16 @@ def test_small_models(engine):
 
 
 @pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
-def test_small_models_in_the_shapes_of_large_ones(engine):
-    cramped = replace(DIALECTS[engine.dialect], max_nesting=2, stage_terms=2, tests_per_read=0)
+@pytest.mark.parametrize("tests_per_read", [0, math.inf], ids=["staged", "inline"])
+def test_small_models_in_the_shapes_of_large_ones(engine, tests_per_read):
+    cramped = replace(
+        DIALECTS[engine.dialect], max_nesting=2, stage_terms=2, tests_per_read=tests_per_read
+    )
     with (
         patch.dict(DIALECTS, {engine.dialect: cramped}),
-        patch("rulecraft.emit.sql.statement.SMALL_MODEL", 0),
-        patch("rulecraft.emit.sql.outputs.SMALL_MODEL", 0),
+        patch("rulecraft.emit.sql.survey.SMALL_MODEL", 0),
+        patch("rulecraft.emit.sql.operands._TESTS_TO_EARN_BITS", 3),
+        patch("rulecraft.emit.sql.splits._SHORTEST_SEARCHED_RUN", 2),
         patch("rulecraft.emit.sql.ensembles._LONGEST_UNFOLDED_SUM", 1),
     ):
         _check(engine, 40 if engine.dialect in ("spark", "clickhouse") else 80)

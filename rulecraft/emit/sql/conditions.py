@@ -4,17 +4,18 @@ Nothing is ever negated once written, so it does no harm that SQL says "unknown"
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 from rulecraft.emit.sql.dialect import Dialect, NotANumber
+from rulecraft.emit.sql.operands import MISSING_BIT, Operands
 from rulecraft.emit.sql.survey import Survey, depth_of
-from rulecraft.ir import Atom, Between, Compare, Condition, In, Input, IsMissing, Value
-from rulecraft.ir.logic import AllOf, Formula, Test, atoms_in, formula_of
-from rulecraft.ir.phrasing import condition_for
-from rulecraft.ir.values import ValueSet
+from rulecraft.ir import Atom, Between, Compare, In, Input, IsMissing, Value
+from rulecraft.ir.logic import AllOf, Formula, Test, atoms_in
+from rulecraft.ir.phrasing import condition_for, cut_literal
+from rulecraft.ir.values import ValueSet, after
 
 # Engines parse a chain of ANDs into a tree as deep as the chain is long.
 _LONGEST_CHAIN = 60
@@ -27,16 +28,6 @@ _LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.]?\d")
 class Clause(NamedTuple):
     sql: str
     joiner: str = ""  # Its outermost operator, if that is AND or OR.
-
-
-@dataclass(frozen=True)
-class Operand:
-    """An input as SQL. `inline` and `exact` are as in `Reading`, and `bare` is for IS NULL."""
-
-    bare: str
-    exact: str
-    inline: str | None = None
-    complete: bool = True
 
 
 def joined(joiner: str, parts: Sequence[Clause], sparing: bool = False) -> Clause:
@@ -59,36 +50,64 @@ def grouped(separator: str, texts: Sequence[str], call: str = "") -> str:
 
 
 class Conditions:
-    def __init__(self, dialect: Dialect, facts: Survey, operands: Mapping[str, Operand]) -> None:
+    def __init__(self, dialect: Dialect, facts: Survey, operands: Operands) -> None:
         self._dialect = dialect
         self._facts = facts
         self._operands = operands
-        self._written: dict[Condition, str] = {}
+        self._ordered = cache(lambda name, negated: operands.ordered(facts.inputs[name], negated))
+        self._written: dict[Formula, str] = {}
 
-    def sql(self, condition: Condition) -> str:
-        text = self._written.get(condition)
+    def sql(self, formula: Formula) -> str:
+        text = self._written.get(formula)
         if text is None:
-            formula = self._facts.formulas.get(condition) or formula_of(condition)
-            text = self._written[condition] = self._formula(formula).sql
+            text = self._written[formula] = self._formula(formula).sql
         return text
 
     def _formula(self, formula: Formula) -> Clause:
         if isinstance(formula, Test):
-            return self._test(self._facts.inputs[formula.input], formula.values)
+            column, values = self._facts.inputs[formula.input], formula.values
+            quick = self._facts.is_large and self._quick_test(column, values)
+            return Clause(quick) if quick else self._test(column, values)
         is_deep = depth_of(formula) > _READABLE_DEPTH
         parts = sorted(formula.parts, key=depth_of, reverse=True) if is_deep else formula.parts
         joiner = "AND" if isinstance(formula, AllOf) else "OR"
         return joined(joiner, [self._formula(part) for part in parts], sparing=is_deep)
 
+    def _quick_test(self, column: Input, values: ValueSet) -> str | None:
+        """The forms that are quicker to run than to read."""
+        if column.type == "text" and (coded := self._operands.bits(column)):
+            sql, bits = coded
+            mask = sum(bits[text] for text in values.texts)
+            mask += MISSING_BIT * (values.missing != values.base)
+            return f"({sql} & {mask}) {'=' if values.base else '<>'} 0"
+        if column.type != "number" or len(values.cuts) != 1 or values.missing:
+            return None
+        cut, number, nan = values.cuts[0], self._dialect.number, self._dialect.nan
+        if not _is_moderate(values):
+            return None
+        low = after(cut, "number")
+        if staged := self._ordered(column.name, not values.base):
+            if self._facts.ensembles:  # One operator throughout, at the cost of longer numbers.
+                return f"{staged} <= {number(cut if values.base else -low)}"
+            is_cut = cut_literal(cut, "number")[1]
+            limit, op = cut if is_cut else low, "<=" if is_cut == values.base else "<"
+            return f"{staged} {op} {number(limit if values.base else 0 - limit)}"
+        if not values.base and nan and nan.at_least and (sql := self._operands.inline(column)):
+            return nan.at_least.format(
+                x=sql, low=self._threshold(low), minus_low=self._threshold(-low)
+            )
+        return None
+
     def _test(self, column: Input, values: ValueSet) -> Clause:
-        operand = self._operands[column.name]
+        operands, is_complete = self._operands, self._dialect.readings[column.type].complete
         present = values.with_missing(False)
         atoms = list(atoms_in(condition_for(column, present))) if present else []
-        sql, nan, number = operand.exact, None, self._dialect.number
-        if operand.inline and (operand.complete or _is_simple(column, values, atoms)):
-            sql, number = operand.inline, self._threshold
-            nan = self._dialect.nan if column.type == "number" else None
-        nullable = operand.bare if column.type == "text" else sql
+        inline = (is_complete or _is_simple(column, values, atoms)) and operands.inline(column)
+        sql, number = (
+            (inline, self._threshold) if inline else (operands.exact(column), self._dialect.number)
+        )
+        nan = self._dialect.nan if inline and column.type == "number" else None
+        nullable = operands.column(column.name) if inline and column.type == "text" else sql
         parts = [
             Clause(f"{nullable} IS NOT NULL")
             if isinstance(atom, IsMissing)
@@ -116,7 +135,7 @@ class Conditions:
 
         def literal(value: Value) -> str:
             if isinstance(value, str):
-                return (dialect.text_key or dialect.text)(value)
+                return dialect.key(value)
             return dialect.date.format(value) if isinstance(value, date) else number(value)
 
         if isinstance(atom, Compare):
@@ -138,6 +157,11 @@ def _is_simple(column: Input, values: ValueSet, atoms: list[Atom]) -> bool:
         return False
     if column.type == "boolean":
         return not values.missing
+    return _is_moderate(values)
+
+
+def _is_moderate(values: ValueSet) -> bool:
+    """Whether an integer falls on the same side of each cut as the double nearest to it."""
     return max(-values.cuts[0], values.cuts[-1]) < _LARGEST_EXACT_INTEGER - 1
 
 

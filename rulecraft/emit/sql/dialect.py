@@ -14,6 +14,8 @@ class NotANumber:
     order: Literal["highest", "unordered"]
     present: str
     absent: str
+    # The quickest `{x} >= {low}` that is false for NaN, given also `{minus_low}`.
+    at_least: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,9 @@ class Reading:
     exact: str
     # Whether `inline` is good for `IN`, `IS NULL` and integers beyond 2^53, besides `<` and `=`.
     complete: bool = True
+    # For a stage: cheaper than `exact`, since `<=` is false for NaN as it is for NULL. Giving it
+    # makes large models write `x > 1` as `minus_x < -1`, which needs no test for NaN.
+    ordered: str | None = None
     guarded: str | None = None  # As the dialect's `number_guard` is to see it, if at all.
 
 
@@ -79,6 +84,7 @@ class Dialect:
     # Arithmetic.
     greatest: str = "GREATEST"
     least: str = "LEAST"
+    has_bit_operators: bool = False  # `&` and `>>`, on 64 bits.
     underflow_raises: bool = False
     # Picks item `{index}`, counted from 1, of `{items}` in constant time.
     lookups: Mapping[type, str] = field(default_factory=dict)
@@ -87,7 +93,7 @@ class Dialect:
     # Shape and size.
     barrier: str = ""  # Stops the engine from copying a stage's expressions into their users.
     nests_stages: bool = False  # Subqueries in place of WITH.
-    max_nesting: int = 64
+    max_nesting: int = 24
     stage_terms: int = 200  # Trees added up in one stage, if there are stages to spare.
     max_terms: int = 400
     max_stages: int = 60
@@ -96,6 +102,9 @@ class Dialect:
     max_constants: int | None = None  # Names and literals in one expression.
     max_view_bytes: int | None = None
     settings: tuple[Setting, ...] = ()
+
+    def key(self, text: str) -> str:
+        return (self.text_key or self.text)(text)
 
     def identity(self, name: str) -> str:
         """What the engine keeps of a name. Names with the same identity are one column."""

@@ -21,6 +21,7 @@ def _longer_than(length: int) -> tuple[str, str]:
     return f"^.{{{length + 1}}}", f"names have at most {length} characters"
 
 
+_SQLITE_NUMBER = "CASE WHEN {0} <= CAST(9e999 AS REAL) THEN CAST({0} AS REAL) END"
 SQLITE = Dialect(
     name="sqlite",
     title="SQLite",
@@ -37,7 +38,8 @@ SQLITE = Dialect(
     readings={
         "number": Reading(
             inline="{}",
-            exact="CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
+            exact=_SQLITE_NUMBER,
+            ordered=_SQLITE_NUMBER,
             complete=False,
         ),
         "text": Reading(
@@ -55,8 +57,12 @@ SQLITE = Dialect(
     false_test="{} IN (0, 'false')",
     # Text that is no number sorts above infinity.
     nan=NotANumber(
-        order="highest", present="{} <= CAST(9e999 AS REAL)", absent="{} > CAST(9e999 AS REAL)"
+        order="highest",
+        present="{} <= CAST(9e999 AS REAL)",
+        absent="{} > CAST(9e999 AS REAL)",
+        at_least="{x} BETWEEN {low} AND CAST(9e999 AS REAL)",
     ),
+    has_bit_operators=True,
     greatest="max",
     least="min",
     barrier="LIMIT -1 OFFSET 0",
@@ -67,6 +73,11 @@ SQLITE = Dialect(
     max_bytes=10**9,
 )
 
+# DuckDB 1 misrounds the direct cast of a long DECIMAL.
+_DUCKDB_NUMBER = (
+    "CASE WHEN starts_with(typeof({0}), 'DECIMAL') THEN {0}::VARCHAR::DOUBLE "
+    "ELSE TRY({0})::DOUBLE END"
+)
 DUCKDB = Dialect(
     name="duckdb",
     title="DuckDB",
@@ -79,8 +90,8 @@ DUCKDB = Dialect(
         # TRY hides Parquet's statistics, which leave out NaN, from the optimiser.
         "number": Reading(
             inline="TRY({})::DOUBLE",
-            exact="NULLIF(CASE WHEN starts_with(typeof({0}), 'DECIMAL') THEN {0}::VARCHAR::DOUBLE "
-            "ELSE TRY({0})::DOUBLE END, 'NaN'::DOUBLE)",
+            exact=f"NULLIF({_DUCKDB_NUMBER}, 'NaN'::DOUBLE)",
+            ordered=_DUCKDB_NUMBER,
         ),
         "text": _always('{}::VARCHAR COLLATE "C"'),
         "boolean": _always("{}::BOOLEAN"),
@@ -91,6 +102,7 @@ DUCKDB = Dialect(
     nan=NotANumber(order="highest", present="NOT isnan({})", absent="isnan({})"),
     tests_per_read=0,
     lookups=dict.fromkeys((float, int, bool, str), "[{items}][{index}]"),
+    has_bit_operators=True,
     stage_terms=50,
     max_stages=400,
     max_columns=8000,
@@ -108,12 +120,17 @@ POSTGRES = Dialect(
     text=literals.postgres_text,
     infinity="'Infinity'::float8",
     readings={
-        "number": Reading(inline="{}::float8", exact="NULLIF({}::float8, 'NaN')"),
+        "number": Reading(
+            inline="{}::float8", exact="NULLIF({}::float8, 'NaN')", ordered="{}::float8"
+        ),
         "text": _always('{}::text COLLATE "C"'),
         "boolean": _always("{}::integer"),
         "date": _always("{}::date"),
     },
-    nan=NotANumber(order="highest", present="{} <> 'NaN'", absent="{} = 'NaN'"),
+    nan=NotANumber(
+        order="highest", present="{} <> 'NaN'", absent="{} = 'NaN'", at_least="-{x} <= {minus_low}"
+    ),
+    has_bit_operators=True,
     underflow_raises=True,
     lookups={float: "(ARRAY[{items}])[{index}]"},  # Finding a text in an array is a scan.
     barrier="OFFSET 0",
@@ -157,6 +174,7 @@ MYSQL = Dialect(
     number_guard="EXP(1000 * ('text in a number or boolean column' > '' AND "
     "CONCAT_WS('~', 0, {}) NOT REGEXP "
     "'^0(~ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *)*$')) > 0",
+    has_bit_operators=True,
     barrier="LIMIT 18446744073709551615",
     max_columns=4000,
     max_bytes=2**30,

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 
 from rulecraft.emit.sql.cases import INDENT, lookup
 from rulecraft.emit.sql.dialect import Dialect
-from rulecraft.emit.sql.stages import Column
+from rulecraft.emit.sql.packing import pack
+from rulecraft.emit.sql.stages import STAGE_MARGIN, Column
 from rulecraft.emit.sql.writer import Writer
 from rulecraft.emit.templating import render
 from rulecraft.errors import UnsupportedError
@@ -13,8 +15,8 @@ from rulecraft.ir import Ensemble, Line, Member, Score
 from rulecraft.ir.nodes import member_width
 from rulecraft.ir.walk import rules_in
 
-STAGE_MARGIN = 2
 _LONGEST_UNFOLDED_SUM = 24
+_LONGEST_QUICK_SEARCH = 3
 
 
 def leaf_values(line: Line) -> tuple[float, ...]:
@@ -62,7 +64,6 @@ def staged_sums(writer: Writer, ensemble: Ensemble) -> list[Column]:
     sums: list[Column] = []
     starts = [writer.number(start) for start in ensemble.scoring.start]
     for stage, members in enumerate(batches(ensemble, writer.dialect), writer.first_stage):
-        writer.needs_inputs_in(stage)
         terms: list[list[str]] = [[] for _ in starts]
         for member in members:
             if has_vectors:
@@ -70,6 +71,7 @@ def staged_sums(writer: Writer, ensemble: Ensemble) -> list[Column]:
                     terms[output].append(term)
             else:
                 terms[member.output].append(_tree(writer, member, STAGE_MARGIN + 1, 1.0))
+        writer.operands.keep_until(stage)
         adding = stage + has_vectors
         for earlier in sums:
             earlier.last_read = adding
@@ -89,13 +91,21 @@ def _tree(writer: Writer, member: Member, margin: int, share: float) -> str:
 def _looked_up(writer: Writer, member: Member, stage: int) -> list[str]:
     """What a member adds to each score. Its tree is run once, for the number of the leaf."""
     leaves = sorted({leaf_values(line) for line in rules_in(member.block)})
-    numbers = {values: str(number) for number, values in enumerate(leaves, 1)}
-    tree = writer.case(member.block, lambda line: numbers[leaf_values(line)], STAGE_MARGIN)
+    packing = pack(leaves) if _packs(writer.dialect, leaves) else None
+    numbers = dict(zip(leaves, packing.codes if packing else count(1), strict=False))
+    tree = writer.case(member.block, lambda line: str(numbers[leaf_values(line)]), STAGE_MARGIN)
     leaf = writer.stages.define(stage, "leaf", tree, last_read=stage + 1).name
+    if packing:
+        return packing.shares(leaf, writer.number(1.0))
     return [
         lookup(writer.dialect, leaf, list(map(writer.number, added)), float, STAGE_MARGIN + 1)
         for added in zip(*leaves, strict=True)
     ]
+
+
+def _packs(dialect: Dialect, leaves: Sequence[object]) -> bool:
+    has_no_arrays = float not in dialect.lookups
+    return has_no_arrays and dialect.has_bit_operators and len(leaves) > _LONGEST_QUICK_SEARCH
 
 
 def _sum(writer: Writer, start: str, terms: Sequence[str], margin: int) -> str:

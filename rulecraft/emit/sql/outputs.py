@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 from rulecraft.emit.sql.cases import flat_case, lookup
 from rulecraft.emit.sql.dialect import Dialect
-from rulecraft.emit.sql.ensembles import STAGE_MARGIN
 from rulecraft.emit.sql.links import Link, is_one_expression
+from rulecraft.emit.sql.stages import STAGE_MARGIN
 from rulecraft.emit.sql.survey import Survey
 from rulecraft.emit.sql.writer import Writer
 from rulecraft.ir import Block, Ensemble, Label, Line, Model, Outcome, Use
 from rulecraft.ir.walk import rules_in
 
-# Up to this many rules, SQL is written for the reader, and beyond it for the engine.
-SMALL_MODEL = 64
 _FINAL_MARGIN = 1
 # Of the room for nesting, for a layer and for the trees inside it. The link takes the rest.
 _LAYER_SHARE = 0.35
@@ -63,7 +61,7 @@ def _by_leaf(writer: Writer, model: Model, block: Block, wanted: Wanted) -> list
     classes = model.target.classes
     row_of = {id(line): _row(line, classes, wanted) for line in rules_in(block)}
     rows = list(dict.fromkeys(row_of.values()))
-    if len(rows) > SMALL_MODEL and classes:  # Then finding the label takes a test or two.
+    if writer.facts.is_large and classes:  # Then finding the label takes a test or two.
         places = {label: place for place, label in enumerate(classes)}
         rows.sort(key=lambda row: places.get(row[0][0], -1))  # type: ignore[arg-type]
     numbers = {row: str(number) for number, row in enumerate(rows, 1)}

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from rulecraft.emit.sql.names import Aliases
 
+STAGE_MARGIN = 2  # How far a stage's columns are indented.
+
 
 @dataclass
 class Column:

@@ -10,8 +10,8 @@ from rulecraft.emit.sql.dialect import Dialect
 from rulecraft.emit.sql.dialects import dialect_named
 from rulecraft.emit.sql.ensembles import batches
 from rulecraft.emit.sql.names import quote, quote_path
+from rulecraft.emit.sql.operands import Placement
 from rulecraft.emit.sql.outputs import (
-    SMALL_MODEL,
     Wanted,
     fits_expression,
     prediction_expression,
@@ -19,7 +19,7 @@ from rulecraft.emit.sql.outputs import (
 )
 from rulecraft.emit.sql.settings import with_settings
 from rulecraft.emit.sql.survey import Survey, survey
-from rulecraft.emit.sql.writer import Placement, Writer
+from rulecraft.emit.sql.writer import Writer
 from rulecraft.emit.templating import render
 from rulecraft.errors import ParameterError, UnsupportedError
 from rulecraft.ir import Ensemble, Model
@@ -81,8 +81,8 @@ def emit_sql(
         is_query=query is not None,
         unhides=any(engine.identity(n) in engine.hidden_columns for n in [*facts.inputs, *keep]),
         alias=writer.source,
-        guard=writer.guard(),
-        definitions=writer.definitions,
+        guard=writer.operands.guard(),
+        definitions=writer.operands.definitions,
         selects=selects,
     )
     return _finished(engine, sql, engine.max_bytes if view is None else engine.max_view_bytes)
@@ -98,7 +98,7 @@ def emit_sql_expression(model: Model, dialect: str = "duckdb", *, alias: str | N
         )
     writer = Writer(engine, facts, "inline", table=alias or "")
     sql = prediction_expression(writer, model, margin=0)
-    if guard := writer.guard():
+    if guard := writer.operands.guard():
         sql = flat_case([(guard, sql)], "NULL", margin=0)
     _check_constants(engine, sql)
     return _finished(engine, sql, engine.max_bytes)
@@ -126,8 +126,7 @@ def _source(dialect: Dialect, table: str | Sequence[str] | None, query: str | No
 def _placement(dialect: Dialect, facts: Survey) -> Placement:
     bodies = [model.body for model in facts.ensembles.values() if isinstance(model.body, Ensemble)]
     pays = facts.tests_per_row > dialect.tests_per_read * len(facts.inputs)
-    is_large = facts.n_rules > SMALL_MODEL
-    if (pays and is_large) or any(len(batches(body, dialect)) > 1 for body in bodies):
+    if (pays and facts.is_large) or any(len(batches(body, dialect)) > 1 for body in bodies):
         return "stage"
     return "with" if dialect.scalar_with else "inline"
 
@@ -137,7 +136,7 @@ def _selects(
 ) -> list[_Select]:
     """The stages in order, then the final SELECT."""
     dialect, stages = writer.dialect, writer.stages
-    kept = [writer.column(name) for name in keep]
+    kept = [writer.operands.column(name) for name in keep]
     if len(stages):
         kept = [stages.define(0, name, sql).name for name, sql in zip(keep, kept, strict=True)]
     stem, folded = "stage_", source.casefold()

@@ -6,6 +6,8 @@ from rulecraft.ir import Block, Condition, Ensemble, Input, Model, Use
 from rulecraft.ir.logic import Formula, Test, formula_of, tests_in
 from rulecraft.ir.walk import blocks_of, walk
 
+SMALL_MODEL = 64
+
 
 @dataclass
 class Survey:
@@ -15,9 +17,13 @@ class Survey:
     ensembles: dict[int, Model] = field(default_factory=dict)  # By id: the model, or those used.
     n_uses: int = 0
     n_rules: int = 0
-    nesting: int = 0
     condition_depth: int = 0
     tests_per_row: float = 0.0  # If every test sent half of the rows each way.
+
+    @property
+    def is_large(self) -> bool:
+        """Whether SQL is written for the engine, rather than for the reader."""
+        return self.n_rules > SMALL_MODEL
 
 
 def survey(model: Model) -> Survey:
@@ -38,20 +44,18 @@ def survey(model: Model) -> Survey:
 
 
 def _visit(block: Block, found: Survey) -> None:
-    formulas, n_rules, nesting = found.formulas, 0, 0
-    for depth, line in walk(block):
+    formulas, n_rules = found.formulas, 0
+    for _, line in walk(block):
         condition, then = line.condition, line.then
         if condition is not None and condition not in formulas:
             formulas[condition] = formula_of(condition)
         if isinstance(then, Block):
-            nesting = max(nesting, depth + 1)
             continue
         n_rules += 1
         if isinstance(then, Use):
             found.ensembles[id(then.model)] = then.model
             found.n_uses += 1
     found.n_rules += n_rules
-    found.nesting = max(found.nesting, nesting + 1)
     found.tests_per_row += (n_rules - 1).bit_length()
 
 
