@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
-from rulecraft.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
+from rulecraft.estimators.base import SingleTree, TreeClassifier, TreeRegressor
 from rulecraft.learn.cart import CartSettings, fit_cart, pruning_path
 from rulecraft.learn.dataset import make_dataset
 from rulecraft.learn.settings import ClassWeight, RandomState
-from rulecraft.trees import LEAF
 
 
-class _CART(TreeEstimator):
+class _CART(SingleTree):
     _settings = CartSettings
     _learner = staticmethod(fit_cart)
 
@@ -23,17 +22,6 @@ class _CART(TreeEstimator):
         data = make_dataset(X, y, classify=is_classifier(self), sample_weight=sample_weight)
         alphas, impurities = pruning_path(data, CartSettings(**self.get_params()))
         return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    def get_depth(self) -> int:
-        """The most splits on any path from the root."""
-        trees = self._fitted_model().trees
-        depth, level = 0, trees.roots
-        while len(splits := level[trees.feature[level] != LEAF]):
-            depth, level = depth + 1, np.concatenate([trees.left[splits], trees.right[splits]])
-        return depth
-
-    def get_n_leaves(self) -> int:
-        return int(np.count_nonzero(self._fitted_model().trees.feature == LEAF))
 
     def apply(self, X: Any) -> NDArray[Any]:
         """The leaf that each row reaches, as a number below `get_n_leaves()`."""
@@ -61,7 +49,7 @@ class CARTClassifier(_CART, TreeClassifier):
         class_weight: ClassWeight = None,
         ccp_alpha: float | str = 0.0,
         max_rules: int | None = None,
-        cv: int = 5,
+        cv: Any = 5,
         trace: bool = False,
         random_state: RandomState = 0,
         n_jobs: int | None = -1,
@@ -99,7 +87,7 @@ class CARTRegressor(_CART, TreeRegressor):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float | str = 0.0,
         max_rules: int | None = None,
-        cv: int = 5,
+        cv: Any = 5,
         trace: bool = False,
         random_state: RandomState = 0,
         n_jobs: int | None = -1,

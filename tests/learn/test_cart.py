@@ -53,7 +53,7 @@ def test_scikit_learn_protocol(estimator, check):
 def test_threads_do_not_change_the_tree(parameters, monkeypatch):
     monkeypatch.setattr(grower, "SHARED_CELLS", 600)
     monkeypatch.setattr(validation, "_SIDE_BY_SIDE_CELLS", 0)
-    X, signal = mixed_table(4000)
+    X, signal = mixed_table(6000)
     tasks = [(rc.CARTClassifier, np.digitize(signal, cuts)) for cuts in ([0], [-1, 0, 2])]
     if parameters.keys() <= rc.CARTRegressor().get_params().keys() - {"criterion"}:
         tasks.append((rc.CARTRegressor, signal))

@@ -1,8 +1,8 @@
 """CART (Breiman et al., 1984), with exact splits.
 
 `presort` sorts each column once. `grower` runs the kernel in `growth` over threads; that kernel
-divides a node's rows (`routing`) and searches each column (`scans`, `subsets`). `pruning` and
-`validation` choose a subtree, and `assembly` turns it into `Trees`.
+divides a node's rows (`routing`, `partition`) and searches its columns (`search`, `scans`,
+`subsets`). `pruning` and `validation` choose a subtree, and `assembly` turns it into `Trees`.
 """
 
 from rulecraft.learn.cart.fit import fit_cart, pruning_path

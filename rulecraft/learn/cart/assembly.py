@@ -1,90 +1,149 @@
 """Turns a grown tree into `Trees`: thresholds, category cuts and the leaves' evidence."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
-from rulecraft.learn.cart.grower import Tree
+from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.learn.building import importances
+from rulecraft.learn.cart.layout import Records
+from rulecraft.learn.cart.pointers import as_pointers
 from rulecraft.learn.cart.problem import Problem
+from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.thresholds import thresholds, whole_valued
-from rulecraft.trees import LEAF, Floats, Indices, Trees
+from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
+
+_GAPS_AT_ONCE = 2**15
 
 
-def assemble(tree: Tree, problem: Problem) -> Trees:
-    nodes = tree.nodes
-    first_child = nodes["left"].copy()
-    is_leaf = first_child == 0
-    leaves = np.flatnonzero(is_leaf)
-    feature = np.where(is_leaf, np.int32(LEAF), nodes["feature"])
-    cut_start, cut_stop, cuts = cuts_of(tree, problem)
-    rows = (nodes["stop"] - nodes["start"]).astype(np.float64)
-    left = first_child.copy()
-    left[leaves] = np.arange(len(leaves))
+class Skeleton(NamedTuple):
+    """The nodes' fields as separate arrays, most of them as in `Trees`."""
+
+    feature: Indices
+    left: Indices
+    right: Indices
+    missing_left: Indices
+    cut_start: Indices
+    cut_stop: Indices
+    cuts: Floats
+    rows: Floats
+    gains: Floats
+    # By leaf.
+    values: Floats
+    starts: Indices
+    sizes: Indices
+
+
+def assemble(tree: Tree, problem: Problem) -> tuple[Trees, Floats]:
+    """The tree, and each input's importance."""
+    flat = skeleton(tree, problem, problem.threads)
     if problem.data.n_classes:
-        values, counts = _class_evidence(tree, problem, leaves)
+        values, counts = _class_evidence(tree, problem, flat)
     else:
-        values, counts = np.ldexp(nodes["value"][leaves], -problem.y_shift)[:, None], None
-    return Trees(
+        values, counts = np.ldexp(flat.values, -problem.y_shift)[:, None], None
+    trees = Trees(
         roots=np.zeros(1, np.int32),
-        feature=feature,
-        left=left,
-        right=first_child + ~is_leaf,
-        missing_left=nodes["missing_left"] & ~is_leaf,
-        cut_start=cut_start,
-        cut_stop=cut_stop,
-        cuts=cuts,
+        feature=flat.feature,
+        left=flat.left,
+        right=flat.right,
+        missing_left=flat.missing_left.astype(np.bool_),
+        cut_start=flat.cut_start,
+        cut_stop=flat.cut_stop,
+        cuts=flat.cuts,
         values=values,
-        rows=rows,
+        rows=flat.rows,
         counts=counts,
     )
+    return trees, importances(flat.feature, flat.gains, len(problem.is_text))
 
 
-def cuts_of(tree: Tree, problem: Problem) -> tuple[Indices, Indices, Floats]:
-    """Each node's range of cuts, and the cuts, laid out in the order of the nodes."""
-    nodes = tree.nodes
-    splits = np.flatnonzero(nodes["left"])
-    feature, low, high = nodes["feature"][splits], nodes["low"][splits], nodes["high"][splits]
-    on_text = problem.is_text[feature]
-    on_gap = ~on_text & (low >= 0)
-    sizes = np.zeros(len(nodes), np.int32)
-    sizes[splits] = np.where(on_text, high - low, on_gap)
-    stops = np.cumsum(sizes, dtype=np.int32)
-    starts = stops - sizes
-    cuts = np.empty(stops[-1])
-    cuts[starts[splits[on_gap]]] = _thresholds(problem, feature[on_gap], low[on_gap], high[on_gap])
-    if on_text.any():
-        lengths = sizes[splits[on_text]]
-        within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        sources = np.repeat(low[on_text], lengths) + within
-        cuts[np.repeat(starts[splits[on_text]], lengths) + within] = tree.cuts[sources]
-    return starts, stops, cuts
+def skeleton(tree: Tree, problem: Problem, threads: int = 1) -> Skeleton:
+    n_nodes = len(tree.nodes)
+    n_splits = n_nodes // 2
+    flat = Skeleton(
+        feature=np.empty(n_nodes, np.int32),
+        left=np.empty(n_nodes, np.int32),
+        right=np.empty(n_nodes, np.int32),
+        missing_left=np.empty(n_nodes, np.int32),
+        cut_start=np.empty(n_nodes, np.int32),
+        cut_stop=np.empty(n_nodes, np.int32),
+        cuts=np.empty(n_splits + len(tree.cuts)),
+        rows=np.empty(n_nodes),
+        gains=np.empty(n_nodes),
+        values=np.empty(n_splits + 1),
+        starts=np.empty(n_splits + 1, np.int32),
+        sizes=np.empty(n_splits + 1, np.int32),
+    )
+    gaps = np.empty((n_splits, 4), np.int32)
+    gaps = gaps[: _flatten(tree.nodes, tree.cuts, problem.is_text, flat, gaps)]
+    step = max(_GAPS_AT_ONCE, 512 * len(problem.is_text))
+    parallel_map(
+        lambda first: _close_gaps(problem, gaps[first : first + step], flat.cuts),
+        range(0, len(gaps), step),
+        threads,
+    )
+    return flat._replace(cuts=flat.cuts[: flat.cut_stop[-1]].copy())
 
 
-def _thresholds(problem: Problem, feature: Indices, low: Indices, high: Indices) -> Floats:
-    """For gaps given by their column and the rows on either side."""
+@lean_kernel
+def _flatten(
+    nodes: Records, text_cuts: Floats, is_text: Flags, out: Skeleton, gaps: Indices
+) -> int:
+    """Fill in all but the thresholds, and list those as (column, place in the cuts, two rows)."""
+    flat = as_pointers(out)
+    n_leaves = n_cuts = n_gaps = 0
+    for index in range(len(nodes)):
+        node = nodes[index]
+        flat.rows[index], flat.cut_start[index] = node.stop - node.start, n_cuts
+        if node.left == 0:
+            flat.feature[index], flat.left[index], flat.right[index] = LEAF, n_leaves, 0
+            flat.missing_left[index], flat.gains[index] = 0, 0.0
+            flat.values[n_leaves] = node.value
+            flat.starts[n_leaves], flat.sizes[n_leaves] = node.start, node.stop - node.start
+            n_leaves += 1
+        else:
+            flat.feature[index], flat.left[index] = node.feature, node.left
+            flat.right[index] = node.left + 1
+            flat.missing_left[index], flat.gains[index] = node.missing_left, node.gain
+            if is_text[node.feature]:
+                for at in range(node.low, node.high):
+                    flat.cuts[n_cuts] = text_cuts[at]
+                    n_cuts += 1
+            elif node.low >= 0:
+                gaps[n_gaps, 0], gaps[n_gaps, 1] = node.feature, n_cuts
+                gaps[n_gaps, 2], gaps[n_gaps, 3] = node.low, node.high
+                n_gaps += 1
+                n_cuts += 1
+        flat.cut_stop[index] = n_cuts
+    return n_gaps
+
+
+def _close_gaps(problem: Problem, gaps: Indices, cuts: Floats) -> None:
     columns = problem.data.columns
-    # Narrow integers are sorted by counting.
-    order = np.argsort(feature.astype(np.min_scalar_type(len(columns))), kind="stable")
-    rows = problem.source_rows(np.stack([low[order], high[order]], axis=1))
-    sides = np.empty(rows.shape)
+    # NumPy sorts narrow integers by counting.
+    order = np.argsort(gaps[:, 0].astype(np.min_scalar_type(len(columns))), kind="stable")
+    gaps = gaps.take(order, axis=0)
+    rows = problem.source_rows(gaps[:, 2:].astype(np.intp))
+    sides: Floats = np.empty(rows.shape)
     start = 0
-    for column, count in zip(columns, np.bincount(feature).tolist(), strict=False):
+    for column, count in zip(columns, np.bincount(gaps[:, 0]).tolist(), strict=False):
         if count:
             sides[start : start + count] = column[rows[start : start + count]]
             start += count
-    result = np.empty(len(feature))
-    whole = whole_valued(problem.data.inputs)[feature[order]]
-    result[order] = thresholds(sides[:, 0], sides[:, 1], whole)
-    return result
+    whole = whole_valued(problem.data.inputs)[gaps[:, 0]]
+    cuts[gaps[:, 1]] = thresholds(sides[:, 0], sides[:, 1], whole)
 
 
-def _class_evidence(tree: Tree, problem: Problem, leaves: Indices) -> tuple[Floats, Floats]:
+def _class_evidence(tree: Tree, problem: Problem, flat: Skeleton) -> tuple[Floats, Floats]:
     """Each leaf's probabilities, which follow the weights, and its counts of rows."""
     n_classes = problem.data.n_classes
-    starts = tree.nodes["start"][leaves]
-    order = np.argsort(starts)
-    cells = np.repeat(order * n_classes, (tree.nodes["stop"][leaves] - starts)[order])
+    order = np.argsort(flat.starts)
+    cells = np.repeat(order * n_classes, flat.sizes[order])
     cells += problem.data.y[tree.rows]
-    size = len(leaves) * n_classes
-    sums = counts = np.bincount(cells, minlength=size).reshape(-1, n_classes).astype(np.float64)
+    size = len(order) * n_classes
+    counts = np.bincount(cells, minlength=size).reshape(-1, n_classes).astype(np.float64)
+    sums: NDArray[Any] = counts
     if len(problem.weights):
         sums = np.bincount(cells, problem.weights[tree.rows], size).reshape(-1, n_classes)
     return sums / sums.sum(axis=1, keepdims=True), counts

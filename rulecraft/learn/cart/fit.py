@@ -6,22 +6,21 @@ from typing import Any
 import numpy as np
 
 from rulecraft import progress
-from rulecraft.kernels import thread_count
-from rulecraft.learn.building import importances
 from rulecraft.learn.cart.assembly import assemble
-from rulecraft.learn.cart.grower import SHARED_CELLS, Tree, grow
+from rulecraft.learn.cart.grower import grow
 from rulecraft.learn.cart.presort import presort
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.pruning import Path, capped
 from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.cart.tracing import trace_tree
+from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.cart.validation import Fold, Trial, choose_alpha, plan_folds, run_trials
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.trees import Floats, TreeModel
 
 
 def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
-    """Learn one tree. With `ccp_alpha="cv"`, the details are `ccp_alpha` and `cv_score`."""
+    """Learn one tree. With `ccp_alpha="cv"`, the details include `ccp_alpha` and `cv_score`."""
     problem = Problem.of(data, settings)
     tree, trials = _grow(problem, plan_folds(data, problem) if settings.ccp_alpha == "cv" else [])
     details: dict[str, Any] = {}
@@ -33,10 +32,11 @@ def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
     elif settings.ccp_alpha:
         alpha = float(problem.scaled(float(settings.ccp_alpha)))
         tree = tree.keeping(Path.of(tree).splits_at(alpha))
-    trees = assemble(tree, problem)
+    trees, importances = assemble(tree, problem)
+    details |= {"n_leaves": len(trees.values), "depth": int(tree.nodes["depth"].max())}
     return Fitted(
         TreeModel(data.target, data.inputs, trees),
-        importances(trees.feature, tree.nodes["gain"], len(data.inputs)),
+        importances,
         details,
         trace_tree(tree, problem) if settings.trace else None,
     )
@@ -57,7 +57,7 @@ def pruning_path(data: Dataset, settings: CartSettings) -> tuple[Floats, Floats]
 def _grow(problem: Problem, folds: list[Fold]) -> tuple[Tree, list[Trial]]:
     """The unpruned tree, and the folds' results."""
     settings, columns, n_rows = problem.settings, problem.data.columns, len(problem.y)
-    threads = thread_count(settings.n_jobs) if n_rows * len(columns) >= SHARED_CELLS // 8 else 1
+    threads = problem.threads
     total = n_rows + sum(int(np.count_nonzero(train)) for train, _ in folds)
     with progress.task("Growing the tree", total) as report:
         words = [presort(columns, problem.is_text, threads)]

@@ -4,12 +4,11 @@ Large nodes are split one at a time, with their columns shared between the threa
 each thread grows whole subtrees.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels import parallel_map
 from rulecraft.learn.cart.growth import ALL_STEPS, DIVIDE, SETTLE, SWEEP, advance
 from rulecraft.learn.cart.layout import (
     BEST_FIRST,
@@ -19,34 +18,23 @@ from rulecraft.learn.cart.layout import (
     SPLIT,
     STATE,
     Levels,
-    Records,
+    Record,
     Table,
     Words,
     Worker,
 )
 from rulecraft.learn.cart.problem import Problem
+from rulecraft.learn.cart.tree import Tree, gathered
+from rulecraft.learn.cart.vectors import LANES
 from rulecraft.learn.criteria import ENTROPY
 from rulecraft.progress import Advance
-from rulecraft.trees import Flags, Floats, Indices
+from rulecraft.trees import Floats
 
 # With fewer cells than this, waking another thread costs more than it saves.
 SHARED_CELLS = 2**17
 _SUBTREES_PER_THREAD = 4
+_FIRST_CUTS = 4096
 _UNLIMITED = 2**62
-
-
-@dataclass(frozen=True)
-class Tree:
-    """Nodes level by level. `rows[start:stop]` are a node's training rows."""
-
-    nodes: Records
-    rows: Indices
-    cuts: Floats
-
-    def keeping(self, splits: Flags) -> "Tree":
-        """The subtree in which only the marked nodes stay split."""
-        nodes = np.empty(min(len(self.nodes), 2 * np.count_nonzero(splits) + 1), NODE)
-        return Tree(nodes[: _gather(self.nodes, splits, nodes)], self.rows, self.cuts)
 
 
 def grow(problem: Problem, words: Words, threads: int, report: Advance) -> Tree:
@@ -57,7 +45,7 @@ def grow(problem: Problem, words: Words, threads: int, report: Advance) -> Tree:
     return grower.grow(0)
 
 
-def split_once(problem: Problem, limits: Records, words: Words, depth: int) -> Tree:
+def split_once(problem: Problem, limits: Record, words: Words, depth: int) -> Tree:
     """The best split of a node at `depth`, however little it gains, as a tree."""
     limits = limits.copy()
     limits["max_depth"], limits["max_features"], limits["min_gain"] = depth + 1, len(words), 0.0
@@ -66,7 +54,7 @@ def split_once(problem: Problem, limits: Records, words: Words, depth: int) -> T
 
 class _Grower:
     def __init__(
-        self, problem: Problem, limits: Records, words: Words, threads: int, report: Advance
+        self, problem: Problem, limits: Record, words: Words, threads: int, report: Advance
     ) -> None:
         self.table = _new_table(problem, limits, words)
         self.threads = threads
@@ -81,7 +69,7 @@ class _Grower:
         root = self.table.nodes[0]
         root["start"], root["stop"], root["depth"] = 0, self.n_rows, depth
         worker = self._new_worker(self.n_rows)
-        state = worker.state[0]
+        state = worker.state
         if self.threads > 1:
             state["order"] = LARGEST_FIRST
             state["pause_rows"] = SHARED_CELLS // self.n_columns
@@ -93,13 +81,13 @@ class _Grower:
             n_nodes += self._grow_subtrees(worker, cuts)
         scattered, rows = self.table.nodes, self.table.rows
         del self.table  # Frees the words, the largest array, before the nodes are copied.
-        nodes = np.empty(n_nodes, NODE)
-        _gather(scattered, np.empty(0, np.bool_), nodes)
+        in_order = state["order"] == DEPTH_FIRST
+        nodes = scattered[:n_nodes] if in_order else gathered(scattered, n_nodes)
         return Tree(nodes, rows, np.concatenate(cuts))
 
     def _run(self, worker: Worker) -> Worker:
         """Split open nodes until none is left or, going by size, they are small enough to deal."""
-        table, state = self.table, worker.state[0]
+        table, state = self.table, worker.state
         small = 0
         if state["order"] == LARGEST_FIRST:
             share = self.n_rows // (_SUBTREES_PER_THREAD * self.threads)
@@ -107,7 +95,8 @@ class _Grower:
         helpers: list[Worker] = []
         size = self._size(worker.open_nodes[0]) if state["next_node"] else self.n_rows
         while True:
-            if state["n_cuts"] + 2 * self.n_levels >= len(worker.cuts):
+            if state["n_cuts"] > state["most_cuts"]:
+                state["most_cuts"] += len(worker.cuts)
                 worker = worker._replace(cuts=np.concatenate([worker.cuts, worker.cuts]))
             if size >= state["pause_rows"]:
                 helpers = helpers or self._new_helpers(worker)
@@ -140,15 +129,15 @@ class _Grower:
 
     def _grow_subtrees(self, top: Worker, cuts: list[Floats]) -> int:
         """Grow each open node in its own range of the nodes. Adds to `cuts`; counts new nodes."""
-        roots = sorted(top.open_nodes[: top.state[0]["n_open"]].tolist(), key=self._size)[::-1]
-        firsts = [int(top.state[0]["next_node"])]
+        roots = sorted(top.open_nodes[: top.state["n_open"]].tolist(), key=self._size)[::-1]
+        firsts = [int(top.state["next_node"])]
         for root in roots:
             firsts.append(firsts[-1] + self._most_nodes(root) - 1)
 
         def grow_subtree(index: int) -> tuple[int, Floats]:
             worker = self._new_worker(self._size(roots[index]))
             worker.open_nodes[0] = roots[index]
-            state = worker.state[0]
+            state = worker.state
             state["n_open"], state["next_node"] = 1, firsts[index]
             worker = self._run(worker)
             return int(state["next_node"]), worker.cuts[: state["n_cuts"]]
@@ -171,34 +160,40 @@ class _Grower:
         return int(record["stop"] - record["start"])
 
     def _most_nodes(self, root: int) -> int:
-        levels = int(self.table.limits[0]["max_depth"] - self.table.nodes[root]["depth"])
+        levels = int(self.table.limits["max_depth"] - self.table.nodes[root]["depth"])
         return 2 * min(self._size(root), 1 << min(levels, 32)) - 1
 
     def _new_worker(self, n_rows: int) -> Worker:
-        state = np.zeros(1, STATE)
+        state = np.zeros(1, STATE)[0]
         state["order"] = DEPTH_FIRST
         state["splits_left"] = state["pause_rows"] = _UNLIMITED
+        state["most_cuts"] = _FIRST_CUTS
         n_levels = self.n_levels
         n_entries = min(n_rows, n_levels * max(self.n_classes, 1)) + 1
         levels = Levels(
+            in_use=np.empty(1, np.int32),
             starts=np.empty(n_levels + 1, np.int32),
             weights=np.empty(n_levels),
             first_entries=np.empty(n_levels + 1, np.int32),
-            entry_labels=np.empty(n_entries, np.int32),
+            entry_levels=np.empty(n_entries, np.int32),
+            entry_labels=np.zeros(n_entries, np.int32),
             entry_sums=np.empty(n_entries),
-            keys=np.empty(n_levels),
+            keys=np.zeros(n_levels + LANES),
+            ranks=np.empty(n_levels + LANES, np.int64),
             order=np.empty(n_levels, np.int32),
-            chosen=np.empty(n_levels, np.bool_),
-            by_class=np.empty(3 * (self.n_classes + 1)),
+            chosen=np.empty(n_levels, np.int32),
+            totals=np.empty(self.n_classes),
+            sums=np.empty(self.n_classes + 1),
+            last_entries=np.empty(self.n_classes, np.int32),
         )
         return Worker(
             state=state,
             open_nodes=np.empty(n_rows // 2 + 1, np.int32),
             priorities=np.empty(n_rows // 2 + 1),
-            cuts=np.empty(4 * n_levels + 4096),
+            cuts=np.empty(_FIRST_CUTS + 2 * n_levels + 1),
             found=np.empty(2, SPLIT),
             totals=np.empty(2 * self.n_classes),
-            spare=np.empty(n_rows + 8, np.int64),
+            spare=np.empty(n_rows + LANES, np.int64),
             by_class=np.full(3 * self.n_classes, -1, np.int64),
             columns=np.empty(self.n_columns, np.int32),
             levels=levels,
@@ -211,15 +206,16 @@ class _Grower:
         ]
 
 
-def _new_table(problem: Problem, limits: Records, words: Words) -> Table:
+def _new_table(problem: Problem, limits: Record, words: Words) -> Table:
+    limits["n_columns"], limits["n_rows"] = words.shape
     n_rows = len(problem.y)
     entropies = np.empty(0, np.int64)
-    if limits[0]["criterion"] == ENTROPY and not len(problem.weights):
+    if limits["criterion"] == ENTROPY and not len(problem.weights):
         counts = np.arange(n_rows + 1.0)
         limits["entropy_unit"] = unit = 2.0 ** (n_rows.bit_length() + 5 - 61)
         entropies = np.rint(counts * np.log2(np.maximum(counts, 1.0)) / unit).astype(np.int64)
     max_leaves = problem.settings.max_leaf_nodes or n_rows
-    most_leaves = min(n_rows, max_leaves, 1 << min(int(limits[0]["max_depth"]), 32))
+    most_leaves = min(n_rows, max_leaves, 1 << min(int(limits["max_depth"]), 32))
     return Table(
         limits=limits,
         nodes=np.empty(2 * most_leaves - 1, NODE),  # Pages that are never written cost nothing.
@@ -231,26 +227,6 @@ def _new_table(problem: Problem, limits: Records, words: Words) -> Table:
         rows=np.arange(n_rows, dtype=np.int32),
         new_ids=np.empty(n_rows, np.int32),
         row_weights=np.empty(len(problem.weights)),
-        residuals=np.empty(n_rows),
+        residuals=np.zeros(n_rows),
         labels=np.empty(n_rows, np.int32),
     )
-
-
-@lean_kernel
-def _gather(source: Records, splits: Flags, target: Records) -> int:
-    """Copy a tree level by level, cut off at nodes not marked in `splits` (unless it is empty)."""
-    target[0] = source[0]
-    if len(splits) and not splits[0]:
-        target[0].left = 0
-    count, index = 1, 0
-    while index < count:
-        left = target[index].left
-        if left:
-            target[index].left = count
-            for child in range(left, left + 2):
-                target[count] = source[child]
-                if len(splits) and not splits[child]:
-                    target[count].left = 0
-                count += 1
-        index += 1
-    return count

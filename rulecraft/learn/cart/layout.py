@@ -9,20 +9,17 @@ values come last. The rank of a text is its code. Other ranks are spread out as 
 that the difference of two, the *margin*, measures a gap against the column's range.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined
-from rulecraft.trees import Flags, Floats, Indices
+from rulecraft.learn.cart.vectors import LANES
+from rulecraft.trees import Floats, Indices
 
 Words = NDArray[np.int64]
 Records = NDArray[np.void]
-Pointer = Any
 Record = Any
 
 RANK_SHIFT = 32
@@ -30,6 +27,7 @@ ID_MASK = 2**32 - 1
 MISSING_RANK = 2**31 - 1
 FIRST_MISSING_WORD = MISSING_RANK << RANK_SHIFT
 NO_GAIN = -1.0
+BALLAST = 4096.0
 
 
 def _record(**fields: type) -> np.dtype[np.void]:
@@ -66,6 +64,9 @@ LIMITS = _record(
     min_gain=np.float64,
     min_mass=np.float64,  # Pruning is sure to remove any split of a node with less.
     entropy_unit=np.float64,  # What 1 stands for in `Table.entropies`.
+    n_rows=np.int64,
+    n_columns=np.int64,
+    weighted=np.int64,
     criterion=np.int64,
     n_classes=np.int64,
     max_depth=np.int64,
@@ -83,6 +84,7 @@ STATE = _record(
     n_open=np.int64,
     next_node=np.int64,
     n_cuts=np.int64,
+    most_cuts=np.int64,  # With more than this, another split's cuts might not fit.
     splits_left=np.int64,
     pause_rows=np.int64,  # The kernel hands back any node with more rows, to be shared out.
     rows_done=np.int64,  # Rows that have reached their leaf.
@@ -93,7 +95,7 @@ STATE = _record(
 class Table(NamedTuple):
     """One tree in the making, which all threads see."""
 
-    limits: Records
+    limits: Record
     nodes: Records
     words: Words  # One row per column.
     n_levels: Indices  # 0 where a column is not text.
@@ -111,21 +113,27 @@ class Table(NamedTuple):
 class Levels(NamedTuple):
     """A text column within one node. Each level has an *entry* for each class that it holds."""
 
+    in_use: Indices  # One number: how many levels the node has.
     starts: Indices  # Into the node's words.
     weights: Floats
     first_entries: Indices
+    entry_levels: Indices
     entry_labels: Indices
     entry_sums: Floats
     keys: Floats
+    ranks: Words
     order: Indices
-    chosen: Flags
-    by_class: Floats  # Three rows of scratch.
+    chosen: Indices
+    # By label.
+    totals: Floats
+    sums: Floats
+    last_entries: Indices
 
 
 class Worker(NamedTuple):
     """What one thread keeps to itself."""
 
-    state: Records
+    state: Record
     open_nodes: Indices  # A heap, with `priorities`.
     priorities: Floats
     cuts: Floats
@@ -137,42 +145,16 @@ class Worker(NamedTuple):
     levels: Levels
 
 
-def _address(typing_context: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return builder.gep(data, [arguments[1]])
-
-    return types.CPointer(array.dtype)(array, types.intp), generate
-
-
-def _as_floats(typing_context: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
-
-    return types.CPointer(types.float64)(pointer), generate
-
-
-# `address(array, offset)` points into a contiguous array. Indexing a pointer has no check for
-# negative indices, and passing one takes a register where an array takes seven.
-address: Callable[[NDArray[Any], int], Pointer] = intrinsic(_address)
-# Lends a scratch array of words as doubles.
-as_floats: Callable[[Pointer], Pointer] = intrinsic(_as_floats)
+def new_words(n_columns: int, n_rows: int) -> Words:
+    """Room for words. Vectors read past a node's end, so valid words must follow the last."""
+    size = n_columns * n_rows
+    padded = np.empty(size + LANES, np.int64)
+    padded[size:] = 0
+    return padded[:size].reshape(n_columns, n_rows)
 
 
 @inlined
 def rounded_gain(gain: float, mass: float) -> float:
     """A gain to 12 digits of the node's mass, so that rounding error does not decide a tie."""
-    ballast = mass * 4096.0
+    ballast = mass * BALLAST
     return (min(max(gain, 0.0), mass) + ballast) - ballast
-
-
-@inlined
-def below_ties(best: float, mass: float) -> float:
-    """A figure that a gain equal to `best` beats."""
-    return best - mass * 2.0**-39
-
-
-@inlined
-def bar_above(best: float, mass: float) -> float:
-    """A figure below every gain that rounds to more than `best`, and above a tie with it."""
-    return best + mass * 2.0**-44

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels import inlined, lean_kernel, parallel_map
 from rulecraft.learn.cart.layout import (
     FIRST_MISSING_WORD,
     ID_MASK,
     MISSING_RANK,
     RANK_SHIFT,
     Words,
-    address,
-    as_floats,
+    new_words,
 )
+from rulecraft.learn.cart.pointers import Pointer, address, as_floats
+from rulecraft.learn.intrinsics import from_bits
 from rulecraft.trees import Flags, Floats
 
 _HIGHEST = 2**63 - 1
@@ -27,7 +28,7 @@ _BATCH_CELLS = 2**16
 
 def presort(columns: Sequence[NDArray[Any]], is_text: Flags, threads: int) -> Words:
     n_rows = len(columns[0])
-    words = np.empty((len(columns), n_rows), np.int64)
+    words = new_words(len(columns), n_rows)
     values = words.view(np.float64)
     row_mask = 2 ** n_rows.bit_length() - 1
     block = _BLOCK_ROWS if not columns[0].flags.contiguous else -(-n_rows // threads)
@@ -57,10 +58,9 @@ def presort(columns: Sequence[NDArray[Any]], is_text: Flags, threads: int) -> Wo
 def select_rows(words: Words, kept: Flags) -> Words:
     """The words of some rows, still sorted, with those rows numbered from 0."""
     new_ids = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
-    shape = len(words), int(np.count_nonzero(kept))
-    selected = np.empty(shape[0] * shape[1] + 1, np.int64)  # The kernel writes one word ahead.
+    selected = new_words(len(words), int(np.count_nonzero(kept)))
     _select(words, new_ids, selected)
-    return selected[:-1].reshape(shape)
+    return selected
 
 
 def _ranked_exactly(values: Floats) -> Words:
@@ -97,40 +97,60 @@ def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) 
     n_columns, n_rows = keys.shape
     for column in range(first, n_columns):
         source, target = address(keys, column * n_rows), address(words, column * n_rows)
-        values = as_floats(target)
         if not is_text[column]:
             present = n_rows
             while present > 0 and source[present - 1] | row_mask == _HIGHEST:
                 present -= 1
                 source[present] = FIRST_MISSING_WORD | source[present] & row_mask
-            moves_left = 8 * n_rows
-            for index in range(1, present):
-                key, at = source[index], index
-                while (
-                    at > 0
-                    and source[at - 1] | row_mask == key | row_mask
-                    and values[source[at - 1] & row_mask] > values[key & row_mask]
-                ):
-                    source[at] = source[at - 1]
-                    at -= 1
-                    source[at] = key
-                moves_left -= index - at
-                if moves_left < 0:
-                    return column
-            lowest = before = values[source[0] & row_mask]
-            half_range = values[source[max(present - 1, 0)] & row_mask] / 2 - lowest / 2
-            stretch = (MISSING_RANK - 1) / max(half_range, 1e-290)
-            rank = 0
-            for index in range(present):
-                row = source[index] & row_mask
-                value = values[row]
-                place = min(int((value / 2 - lowest / 2) * stretch), MISSING_RANK - present + index)
-                rank = max(rank + 1, place) if value != before else rank
-                source[index] = rank << RANK_SHIFT | row
-                before = value
+            if not _mend(source, present, row_mask, as_floats(target)):
+                return column
+            _spread_ranks(source, present, row_mask, as_floats(target))
         for index in range(n_rows):
             target[index] = source[index]
     return int(n_columns)
+
+
+@inlined
+def _mend(keys: Pointer, n: int, row_mask: int, values: Pointer) -> bool:
+    """Sort by insertion where keys differ only in the row. Gives up if that would take long."""
+    moves_left = 8 * n
+    for index in range(1, n):
+        key, at = keys[index], index
+        while (
+            at > 0
+            and keys[at - 1] | row_mask == key | row_mask
+            and values[keys[at - 1] & row_mask] > values[key & row_mask]
+        ):
+            keys[at], keys[at - 1] = keys[at - 1], key
+            at -= 1
+        moves_left -= index - at
+        if moves_left < 0:
+            return False
+    return True
+
+
+@inlined
+def _spread_ranks(keys: Pointer, n: int, row_mask: int, values: Pointer) -> None:
+    """Turn sorted keys into words. A key's leading bits tell well enough where its value lies."""
+    lowest = _half_value(keys[0], row_mask)
+    stretch = (MISSING_RANK - 1) / max(_half_value(keys[max(n - 1, 0)], row_mask) - lowest, 1e-290)
+    rank, before = 0, keys[0]
+    for index in range(n):
+        key = keys[index]
+        if (
+            key | row_mask != before | row_mask
+            or values[key & row_mask] != values[before & row_mask]
+        ):
+            place = int((_half_value(key, row_mask) - lowest) * stretch)
+            rank = max(rank + 1, min(place, MISSING_RANK - n + index))
+        keys[index], before = rank << RANK_SHIFT | key & row_mask, key
+
+
+@inlined
+def _half_value(key: int, row_mask: int) -> float:
+    """Halved, so that a difference of two cannot overflow."""
+    size = from_bits(min(abs(key & ~row_mask), _INFINITY_BITS - 1))
+    return float(size * (-0.5 if key < 0 else 0.5))
 
 
 @lean_kernel
@@ -141,3 +161,4 @@ def _select(words: Words, new_ids: NDArray[np.int32], selected: Words) -> None:
         new_id = ids[source[index] & ID_MASK]
         target[count] = source[index] & ~ID_MASK | new_id
         count += new_id >= 0
+    target[count] = 0  # Restores the padding.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecraft.kernels import thread_count
 from rulecraft.learn.building import feature_count
-from rulecraft.learn.cart.layout import LIMITS, Records
+from rulecraft.learn.cart.layout import LIMITS, Record
 from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
 from rulecraft.learn.dataset import Dataset
@@ -19,6 +20,8 @@ from rulecraft.trees import Flags, Floats
 # products can neither overflow nor vanish.
 _Y_EXPONENT = 200
 _LIGHTEST = 2.0**-150
+# Below this, threads would mostly wait for the interpreter.
+_THREADED_CELLS = 2**15
 # Gains are rounded, so comparing one with a user's figure takes a little tolerance.
 TOLERANCE = 1e-9
 
@@ -29,6 +32,7 @@ class Problem:
     settings: CartSettings
     criterion: str
     seed: int
+    threads: int
     is_text: Flags
     y: Floats  # A class index, or the target times `2 ** y_shift`.
     y_shift: int
@@ -50,7 +54,8 @@ class Problem:
             weights = np.maximum(np.ldexp(data.weights, -math.frexp(heaviest)[1]), _LIGHTEST)
         is_text = np.array([column.type == "text" for column in data.inputs])
         seed = seed_of(settings.random_state)
-        return Problem(data, settings, criterion, seed, is_text, y, y_shift, weights)
+        threads = thread_count(settings.n_jobs) if len(y) * len(is_text) >= _THREADED_CELLS else 1
+        return Problem(data, settings, criterion, seed, threads, is_text, y, y_shift, weights)
 
     def take(self, rows: NDArray[Any]) -> "Problem":
         """The same problem on some of its rows. The columns are not copied."""
@@ -74,14 +79,15 @@ class Problem:
         with np.errstate(over="ignore"):
             return np.ldexp(impurity, -2 * self.y_shift)
 
-    def limits(self) -> Records:
+    def limits(self) -> Record:
         settings, n_rows = self.settings, len(self.y)
         weight = float(self.weights.sum()) if len(self.weights) else n_rows
         min_rows_leaf = row_count(settings.min_samples_leaf, n_rows)
         if not len(self.weights):
             share = settings.min_weight_fraction_leaf
             min_rows_leaf = max(min_rows_leaf, math.ceil(share * n_rows))
-        limits = np.zeros(1, LIMITS)
+        limits = np.zeros(1, LIMITS)[0]
+        limits["weighted"] = len(self.weights) > 0
         limits["criterion"] = CRITERIA[self.criterion]
         limits["n_classes"] = self.data.n_classes
         limits["max_depth"] = settings.max_depth or n_rows

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulecraft.kernels import inlined, lean_kernel
-from rulecraft.learn.cart.grower import Tree
 from rulecraft.learn.cart.layout import Records
 from rulecraft.learn.cart.problem import TOLERANCE
+from rulecraft.learn.cart.tree import Tree
 from rulecraft.trees import Flags, Floats, Indices
 
 
@@ -39,7 +39,7 @@ def capped(tree: Tree, max_leaves: int | None) -> Tree:
     if max_leaves is None or len(tree.nodes) < 2 * max_leaves:
         return tree
     splits = np.zeros(len(tree.nodes), np.bool_)
-    splits[np.argsort(-Path.of(tree).alphas, kind="stable")[: max_leaves - 1]] = True
+    splits[np.lexsort((tree.nodes["depth"], -Path.of(tree).alphas))[: max_leaves - 1]] = True
     return tree.keeping(splits)
 
 

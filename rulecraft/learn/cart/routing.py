@@ -9,10 +9,11 @@ from rulecraft.learn.cart.layout import (
     ID_MASK,
     RANK_SHIFT,
     Levels,
-    Pointer,
     Record,
-    address,
+    Table,
+    Worker,
 )
+from rulecraft.learn.cart.pointers import Pointer, address
 from rulecraft.learn.criteria import GINI, class_mass, class_term
 
 # Scales the residuals of two classes, coded as 0 and 1, so that squared error equals Gini.
@@ -43,13 +44,13 @@ def mark_by_threshold(words: Pointer, node: Record, rows: Pointer, goes_left: Po
 
 @inlined
 def mark_by_subset(
-    words: Pointer, node: Record, levels: Levels, count: int, cuts: Pointer, goes_left: Pointer
+    words: Pointer, node: Record, levels: Levels, cuts: Pointer, goes_left: Pointer
 ) -> int:
     """Likewise for `levels.chosen`, writing its cuts from `node.low` on.
 
     The side with fewer rows goes left and is listed, so that any other value joins the majority.
     """
-    starts, codes = address(levels.starts, 0), address(levels.order, 0)
+    count, starts, codes = levels.in_use[0], levels.starts, levels.order
     n, n_chosen = node.stop - node.start, 0
     for level in range(count):
         n_chosen += (starts[level + 1] - starts[level]) * levels.chosen[level]
@@ -85,23 +86,17 @@ def renumber(node: Record, middle: int, rows: Pointer, new_ids: Pointer, spare: 
 
 
 @inlined
-def summarise_numbers(
-    node: Record,
-    limits: Record,
-    rows: Pointer,
-    y: Pointer,
-    weights: Pointer,
-    weighted: bool,
-    residuals: Pointer,
-) -> bool:
+def summarise_numbers(node: Record, table: Table) -> bool:
     """Fill in the node and its rows' residuals. Returns whether the target varies."""
+    limits, rows, y = table.limits, table.rows, table.y
+    weights, residuals = table.row_weights, table.residuals
     # Measured from one of the values, a large offset cancels exactly.
     origin = y[rows[node.start]]
     weight = total = mass = 0.0
     varies = False
     for row in range(node.start, node.stop):
         residuals[row] = offset = y[rows[row]] - origin
-        row_weight = weights[row] if weighted else 1.0
+        row_weight = weights[row] if limits.weighted else 1.0
         varies |= offset != 0.0
         weight += row_weight
         total += offset * row_weight
@@ -109,7 +104,7 @@ def summarise_numbers(
     scale = _GINI_SCALE if limits.n_classes else 1.0
     for row in range(node.start, node.stop):
         residual = (residuals[row] - mean) * scale
-        residuals[row] = share = residual * weights[row] if weighted else residual
+        residuals[row] = share = residual * weights[row] if limits.weighted else residual
         mass += share * residual
     node.weight, node.mass, node.n_classes = weight, mass, 0
     node.value = origin + mean if limits.n_classes == 0 else 1.0 * (origin + mean > 0.5)
@@ -117,23 +112,15 @@ def summarise_numbers(
 
 
 @inlined
-def summarise_classes(
-    node: Record,
-    limits: Record,
-    rows: Pointer,
-    y: Pointer,
-    weights: Pointer,
-    weighted: bool,
-    residuals: Pointer,
-    labels: Pointer,
-    totals: Pointer,
-    label_of: Pointer,
-    class_of: Pointer,
-) -> bool:
-    """Fill in the node, its rows' labels and their totals. `label_of` is all -1, and left so.
+def summarise_classes(node: Record, table: Table, worker: Worker, side: int) -> bool:
+    """Fill in the node, its rows' labels and their totals.
 
     Only the classes that are present get labels, so no search pays for the others.
     """
+    limits, rows, y, labels = table.limits, table.rows, table.y, table.labels
+    weights, residuals = table.row_weights, table.residuals
+    totals, class_of = address(worker.totals, side * limits.n_classes), worker.by_class
+    label_of = address(worker.by_class, 2 * limits.n_classes)  # All -1, before and after.
     count = 0
     for row in range(node.start, node.stop):
         kind = int(y[rows[row]])
@@ -141,7 +128,7 @@ def summarise_classes(
             label_of[kind], class_of[count], totals[count] = count, kind, 0.0
             count += 1
         label = labels[row] = label_of[kind]
-        totals[label] += weights[row] if weighted else 1.0
+        totals[label] += weights[row] if limits.weighted else 1.0
     weight = terms = 0.0
     top = 0
     for label in range(count):
@@ -158,5 +145,5 @@ def summarise_classes(
         node.n_classes, share = 0, totals[1] / weight
         for row in range(node.start, node.stop):
             residual = (labels[row] - share) * _GINI_SCALE
-            residuals[row] = residual * weights[row] if weighted else residual
+            residuals[row] = residual * weights[row] if limits.weighted else residual
     return count > 1

@@ -1,13 +1,28 @@
 """The search for the best threshold along one sorted column of one node.
 
 Each scan puts `words[end:n]` on the left from the outset (the missing values, or nothing), then
-moves the other words over one by one. It returns the best gain, if that is above `best`, and how
-many words had been moved; or else `best` and 0. The lowest threshold wins a tie.
+moves the other words over in order. It returns the best gain and how many words had been moved,
+which is 0 if no cut is allowed. The lowest threshold wins a tie.
 """
 
-from rulecraft.kernels import inlined, subkernel
-from rulecraft.learn.cart.layout import ID_MASK, Pointer, Record, bar_above, rounded_gain
-from rulecraft.learn.criteria import class_mass, class_term, squared_error_gain
+from rulecraft.kernels import inlined
+from rulecraft.learn.cart.layout import BALLAST, ID_MASK, NO_GAIN, Record, rounded_gain
+from rulecraft.learn.cart.pointers import Pointer
+from rulecraft.learn.cart.vectors import (
+    LANES,
+    Vector,
+    count_labels,
+    highest,
+    lane_numbers,
+    last_lane,
+    load,
+    look_up,
+    repeat,
+    running_sum,
+    to_floats,
+    where,
+)
+from rulecraft.learn.criteria import class_mass, class_term
 
 
 @inlined
@@ -17,104 +32,141 @@ def lightest_side(node: Record, limits: Record) -> float:
 
 
 @inlined
-def scan_residuals(
-    words: Pointer,
-    end: int,
-    node: Record,
-    limits: Record,
-    best: float,
-    residuals: Pointer,
-    weights: Pointer,
-    weighted: bool,
-) -> tuple[float, int]:
-    """For squared error, and for Gini with two classes, which is the same sum."""
-    n, weight, mass = node.stop - node.start, node.weight, node.mass
-    left_sum = left_weight = 0.0
-    for index in range(end, n):
-        left_sum += residuals[words[index] & ID_MASK]
-        left_weight += weights[words[index] & ID_MASK] if weighted else 1.0
-    per_weight = 1.0 / weight
-    bar, cut = bar_above(best, mass) * per_weight, 0
-    for index in range(end - limits.min_rows_leaf):
-        word = words[index]
-        left_sum += residuals[word & ID_MASK]
-        left_weight += weights[word & ID_MASK] if weighted else 1.0
-        beats = left_sum * left_sum > bar * left_weight * (weight - left_weight)
-        if beats & (words[index + 1] > word | ID_MASK):
-            gain = rounded_gain(squared_error_gain(left_sum, left_weight, weight), mass)
-            if (
-                gain > best
-                and n - end + index + 1 >= limits.min_rows_leaf
-                and min(left_weight, weight - left_weight) >= lightest_side(node, limits)
-            ):
-                best, cut = gain, index + 1
-                bar = bar_above(best, mass) * per_weight
-    return best, cut
+def _may_cut(words: Pointer, index: int, n_left: Vector, fewest: int, most: int) -> Vector:
+    """Whether each of eight words is the last of its value, and leaves rows enough each side."""
+    ends_run = load(words, index + 1) > load(words, index) | ID_MASK
+    return ends_run & (n_left >= fewest) & (n_left < most + 1)
 
 
 @inlined
-def scan_counts(
+def _winner(tops: Vector, n_lefts: Vector, ballast: float, n_missing: int) -> tuple[float, int]:
+    """From each lane's best gain plus `ballast`, which has rounded it, and where that was."""
+    top = highest(tops)
+    n_left = -highest(where(tops >= top, n_lefts * -1.0, -(2.0**32)))
+    return max(top - ballast, 0.0), int(n_left) - n_missing
+
+
+@inlined
+def scan_residuals(
+    words: Pointer, end: int, node: Record, limits: Record, residuals: Pointer, weights: Pointer
+) -> tuple[float, int]:
+    """For squared error, and for Gini with two classes, which is the same sum."""
+    n, least, weighted = node.stop - node.start, limits.min_rows_leaf, limits.weighted
+    first_sum = first_weight = 0.0
+    for index in range(end, n):
+        first_sum += residuals[words[index] & ID_MASK]
+        first_weight += weights[words[index] & ID_MASK] if weighted else 1.0
+    sums, left_weights = repeat(first_sum), repeat(first_weight)
+    weight, ballast, lightest = (
+        repeat(node.weight),
+        node.mass * BALLAST,
+        lightest_side(node, limits),
+    )
+    n_left = to_floats(lane_numbers()) + (n - end + 1)
+    tops, n_lefts = repeat(NO_GAIN), repeat(float(n - end))
+    for index in range(0, end - least, LANES):
+        allowed = _may_cut(words, index, n_left, least, n - least)
+        sums = running_sum(look_up(residuals, words, index)) + last_lane(sums)
+        if weighted:
+            left_weights = running_sum(look_up(weights, words, index)) + last_lane(left_weights)
+            allowed = allowed & (left_weights >= lightest) & (weight - left_weights >= lightest)
+        else:
+            left_weights = n_left
+        gains = sums * sums * weight / (left_weights * (weight - left_weights)) + ballast
+        better = allowed & (gains > tops)
+        tops, n_lefts = where(better, gains, tops), where(better, n_left, n_lefts)
+        n_left = n_left + LANES
+    return _winner(tops, n_lefts, ballast, n - end)
+
+
+@inlined
+def scan_gini(
     words: Pointer,
     end: int,
     node: Record,
     limits: Record,
-    best: float,
+    labels: Pointer,
+    totals: Pointer,
+    counters: Pointer,
+) -> tuple[float, int]:
+    """For classes without weights. A step costs the same for any number of classes.
+
+    A counter holds its class's total in the high half and the count on the left in the low half.
+    Summed over the classes, the right's squares are `total² - 2 * total * left + left²`.
+    """
+    n, least = node.stop - node.start, limits.min_rows_leaf
+    total_squares = first_squares = first_products = 0
+    for label in range(node.n_classes):
+        total = int(totals[label])
+        counters[label] = total << 32
+        total_squares += total * total
+    for index in range(end, n):
+        label = labels[words[index] & ID_MASK]
+        first_squares += 2 * (counters[label] & ID_MASK) + 1
+        first_products += counters[label] >> 32
+        counters[label] += 1
+    squares, products = repeat(float(first_squares)), repeat(float(first_products))
+    ballast, unsplit = node.mass * BALLAST, total_squares / n
+    n_left = to_floats(lane_numbers()) + (n - end + 1)
+    tops, n_lefts = repeat(NO_GAIN), repeat(float(n - end))
+    for index in range(0, end - least, LANES):
+        before = count_labels(counters, labels, words, index)
+        squares = running_sum(to_floats(before) * 2.0 + 1.0) + last_lane(squares)
+        products = running_sum(to_floats(before >> 32)) + last_lane(products)
+        right_squares, n_right = (
+            squares - products * 2.0 + total_squares,
+            repeat(node.weight) - n_left,
+        )
+        purities = (squares * n_right + right_squares * n_left) / (n_left * n_right)
+        gains = purities - unsplit + ballast
+        better = _may_cut(words, index, n_left, least, n - least) & (gains > tops)
+        tops, n_lefts = where(better, gains, tops), where(better, n_left, n_lefts)
+        n_left = n_left + LANES
+    return _winner(tops, n_lefts, ballast, n - end)
+
+
+@inlined
+def scan_entropy(
+    words: Pointer,
+    end: int,
+    node: Record,
+    limits: Record,
     labels: Pointer,
     totals: Pointer,
     left: Pointer,
     right: Pointer,
     entropies: Pointer,
-    gini: bool,
 ) -> tuple[float, int]:
-    """For classes without weights. A step costs the same for any number of classes."""
-    n, mass = node.stop - node.start, node.mass
+    """For classes without weights. Whole counts need no logarithm, only a table."""
+    n = node.stop - node.start
     for label in range(node.n_classes):
         left[label] = 0
     for index in range(end, n):
         left[labels[words[index] & ID_MASK]] += 1
-    left_terms = right_terms = 0
+    terms = 0
     for label in range(node.n_classes):
-        right[label] = int(totals[label])
-        count, others = left[label], right[label] - left[label]
-        left_terms += count * count if gini else entropies[count]
-        right_terms += others * others if gini else entropies[others]
-    n_left, n_right = float(n - end), float(end)
-    # Both gains are `offset` plus a score that is cheaper to compare.
-    offset = mass - n if gini else mass
-    bar, cut = bar_above(best, mass) - offset, 0
-    slack = n * 2.0**-50
+        right[label] = int(totals[label]) - left[label]
+        terms += entropies[left[label]] + entropies[right[label]]
+    lowest, cut = 2**62, 0
     for index in range(end - limits.min_rows_leaf):
-        word = words[index]
-        label = labels[word & ID_MASK]
-        count = left[label]
-        others = right[label] - count
-        left[label] = count + 1
-        if gini:
-            left_terms += 2 * count + 1
-            right_terms -= 2 * others - 1
-            n_left += 1.0
-            n_right -= 1.0
-            score, scale = left_terms * n_right + right_terms * n_left, n_left * n_right
-        else:
-            left_terms += entropies[count + 1] - entropies[count]
-            right_terms += entropies[others - 1] - entropies[others]
-            sizes = entropies[n - end + index + 1] + entropies[end - index - 1]
-            score, scale = (left_terms + right_terms - sizes) * limits.entropy_unit, 1.0
-        if (score > (bar - slack) * scale) & (words[index + 1] > word | ID_MASK):
-            gain = rounded_gain(score / scale + offset, mass)
-            if gain > best and n - end + index + 1 >= limits.min_rows_leaf:
-                best, cut = gain, index + 1
-                bar = bar_above(best, mass) - offset
-    return best, cut
+        label = labels[words[index] & ID_MASK]
+        here, there = left[label], right[label]
+        left[label], right[label] = here + 1, there - 1
+        terms += entropies[here + 1] - entropies[here] + entropies[there - 1] - entropies[there]
+        n_left = n - end + index + 1
+        mass = entropies[n_left] + entropies[n - n_left] - terms
+        allowed = (words[index + 1] > words[index] | ID_MASK) & (n_left >= limits.min_rows_leaf)
+        better = allowed & (mass < lowest)
+        lowest, cut = (mass, index + 1) if better else (lowest, cut)
+    return rounded_gain(node.mass - lowest * limits.entropy_unit, node.mass), cut
 
 
-@subkernel
+@inlined
 def scan_weights(
     words: Pointer,
     end: int,
     node: Record,
     limits: Record,
-    best: float,
     labels: Pointer,
     weights: Pointer,
     sums: Pointer,
@@ -127,7 +179,7 @@ def scan_weights(
     totals instead would lose light rows to rounding.
     """
     n, criterion = node.stop - node.start, limits.criterion
-    lightest, cut = lightest_side(node, limits), 0
+    lightest, best, cut = lightest_side(node, limits), NO_GAIN, 0
     for rising in range(2):
         for label in range(node.n_classes):
             sums[label] = terms[label] = 0.0

@@ -9,24 +9,19 @@ and then again along the difference between the two sides, for as long as that g
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined, subkernel
-from rulecraft.learn.cart.layout import (
-    ID_MASK,
-    NO_GAIN,
-    Levels,
-    Pointer,
-    Record,
-    address,
-    bar_above,
-    rounded_gain,
-)
+from rulecraft.learn.cart.layout import ID_MASK, NO_GAIN, Levels, Record, rounded_gain
+from rulecraft.learn.cart.pointers import Pointer
 from rulecraft.learn.cart.scans import lightest_side
+from rulecraft.learn.cart.vectors import LANES, load, repeat, store, where
 from rulecraft.learn.criteria import class_mass, class_term, order_by_key, squared_error_gain
 
 # The most levels whose subsets are all tried. Each step down the tree may have twice the nodes,
 # so each gets one level fewer, down to the second figure.
-_EXHAUSTIVE_AT_ROOT, _EXHAUSTIVE_ANYWHERE = 16, 6
-_POWER_STEPS = 4
+_EXHAUSTIVE_AT_ROOT, _EXHAUSTIVE_ANYWHERE = 16, 5
+_POWER_STEPS = 3
 _REFINEMENTS = 3
+_ROWS_TO_REFINE = 8  # Per level. With fewer, the levels' class shares are mostly chance.
+_MOST_RANKED = 512
 
 
 @subkernel
@@ -38,168 +33,185 @@ def search_subsets(
     residuals: Pointer,
     labels: Pointer,
     weights: Pointer,
-    weighted: bool,
     levels: Levels,
-) -> tuple[float, int]:
-    """The best gain and the number of levels. If it beats `best`, `levels.chosen` is one side."""
-    count = _tally(words, node, residuals, labels, weights, weighted, levels)
-    if _gain_of_all_apart(node, limits, levels, count) < best * (1 - 2.0**-20):
-        return NO_GAIN, count
+) -> float:
+    """The best gain. If it is at least `best`, then `levels.chosen` marks one side."""
+    if node.n_classes == 0:
+        ceiling = _tally_numbers(words, node, limits, residuals, weights, levels)
+    else:
+        ceiling = _tally_classes(words, node, limits, labels, weights, levels)
+    if ceiling + node.mass * 2.0**-30 < best:
+        return NO_GAIN
+    count = levels.in_use[0]
     few = count <= max(_EXHAUSTIVE_AT_ROOT - node.depth, _EXHAUSTIVE_ANYWHERE)
     many_classes = node.n_classes > 2
-    gain = NO_GAIN
     if not (few and many_classes):
-        for attempt in range(1 + _REFINEMENTS if many_classes else 1):
-            _set_keys(node, levels, count, attempt > 0)
-            found, unlimited = _best_prefix(node, limits, levels, count, gain)
+        refining = many_classes and node.stop - node.start >= _ROWS_TO_REFINE * count
+        gain = NO_GAIN
+        for attempt in range(1 + _REFINEMENTS * refining):
+            if many_classes:
+                _project(node, levels, attempt > 0)
+            found, unlimited = _best_prefix(node, limits, levels, gain)
             if found == gain:
                 break
             gain = found
         # Where the limits on leaves rule out the best prefix, the best subset need not be one.
-        if not few or unlimited <= gain or unlimited <= best:
-            return gain, count
-    return _best_of_all(node, limits, levels, count), count
+        if not few or unlimited <= gain or unlimited < best:
+            return gain
+    return _best_of_all(node, limits, levels)
 
 
 @inlined
-def _tally(
+def _tally_numbers(
     words: Pointer,
     node: Record,
+    limits: Record,
     residuals: Pointer,
-    labels: Pointer,
     weights: Pointer,
-    weighted: bool,
     levels: Levels,
-) -> int:
-    """Fill in the levels and the node's total per label. A number makes one entry per level."""
-    starts, first_entries = address(levels.starts, 0), address(levels.first_entries, 0)
-    entry_labels, entry_sums = address(levels.entry_labels, 0), address(levels.entry_sums, 0)
-    totals, sums = address(levels.by_class, 0), address(levels.by_class, node.n_classes + 1)
+) -> float:
+    """Fill in the levels, with one entry each and their means as keys.
+
+    Returns the gain of a branch per level, which no subset can pass. Running totals are stored
+    at every row, because a branch at the end of each level would be mispredicted.
+    """
+    starts, sums, weighted = levels.starts, levels.entry_sums, limits.weighted
+    level, previous, total, weight = 0, words[0], 0.0, 0.0
+    for index in range(node.stop - node.start):
+        word = words[index]
+        level += word > previous | ID_MASK
+        previous = word
+        total += residuals[word & ID_MASK]
+        sums[level], starts[level + 1] = total, index + 1
+        if weighted:
+            weight += weights[word & ID_MASK]
+            levels.weights[level] = weight
+    levels.in_use[0] = count = level + 1
+    starts[0], levels.first_entries[count] = 0, count
+    ceiling = total = weight = 0.0
+    for level in range(count):
+        upto = levels.weights[level] if weighted else float(starts[level + 1])
+        levels.weights[level], weight = max(upto - weight, node.weight * 2.0**-52), upto
+        sums[level], total = sums[level] - total, sums[level]
+        levels.first_entries[level], levels.entry_labels[level] = level, 0
+        levels.keys[level] = mean = sums[level] / levels.weights[level]
+        ceiling += mean * sums[level]
+    return ceiling
+
+
+@inlined
+def _tally_classes(
+    words: Pointer, node: Record, limits: Record, labels: Pointer, weights: Pointer, levels: Levels
+) -> float:
+    """Likewise for classes, where a key is the first label's share."""
+    n, weighted, totals, sums = node.stop - node.start, limits.weighted, levels.totals, levels.sums
+    entry_labels, ceiling = levels.entry_labels, node.mass
     for label in range(node.n_classes):
         totals[label] = sums[label] = 0.0
-    n = node.stop - node.start
-    count = entries = index = 0
+    level = n_entries = index = 0
     while index < n:
-        starts[count], first_entries[count] = index, entries
-        last_word = words[index] | ID_MASK
-        weight = total = 0.0
-        if node.n_classes == 0:
-            while index < n and words[index] <= last_word:
-                row = words[index] & ID_MASK
-                total += residuals[row]
-                weight += weights[row] if weighted else 1.0
-                index += 1
-            entry_labels[entries], entry_sums[entries] = 0, total
-            entries += 1
-        else:
-            while index < n and words[index] <= last_word:
-                row = words[index] & ID_MASK
-                label = entry_labels[entries] = labels[row]
-                entries += sums[label] == 0.0
-                sums[label] += weights[row] if weighted else 1.0
-                index += 1
-            for entry in range(first_entries[count], entries):
-                label = entry_labels[entry]
-                entry_sums[entry] = sums[label]
-                totals[label] += sums[label]
-                weight += sums[label]
-                sums[label] = 0.0
-        address(levels.weights, 0)[count] = weight
-        count += 1
-    starts[count], first_entries[count] = n, entries
-    return count
+        levels.starts[level], levels.first_entries[level] = index, n_entries
+        first_entry, last_word = n_entries, words[index] | ID_MASK
+        while index < n and words[index] <= last_word:
+            row = words[index] & ID_MASK
+            label = entry_labels[n_entries] = labels[row]
+            n_entries += sums[label] == 0.0
+            sums[label] += weights[row] if weighted else 1.0
+            index += 1
+        weight, terms, first_sum = 0.0, 0.0, sums[0]
+        for entry in range(first_entry, n_entries):
+            label = entry_labels[entry]
+            levels.entry_levels[entry], levels.entry_sums[entry] = level, sums[label]
+            totals[label] += sums[label]
+            weight += sums[label]
+            terms += class_term(sums[label], limits.criterion)
+            sums[label] = 0.0
+        levels.weights[level], levels.keys[level] = weight, first_sum / weight
+        ceiling -= class_mass(terms, weight, limits.criterion)
+        level += 1
+    levels.in_use[0], levels.starts[level], levels.first_entries[level] = level, n, n_entries
+    return float(ceiling)
 
 
 @inlined
-def _gain_of_all_apart(node: Record, limits: Record, levels: Levels, count: int) -> float:
-    """The gain of a branch per level, which no subset can pass."""
-    first_entries, sums = address(levels.first_entries, 0), address(levels.entry_sums, 0)
-    weights = address(levels.weights, 0)
-    gain = bar_above(0.0, node.mass) * 1024
-    if node.n_classes == 0:
-        for level in range(count):
-            gain += sums[level] * sums[level] / weights[level]
-        return gain
+def _project(node: Record, levels: Levels, refining: bool) -> None:
+    """Set the keys by power iteration, starting from the chosen side or the heaviest level."""
+    count, keys, weights, direction = levels.in_use[0], levels.keys, levels.weights, levels.sums
+    owners, labels, sums = levels.entry_levels, levels.entry_labels, levels.entry_sums
+    heaviest, most = 0, 0.0
     for level in range(count):
-        terms = 0.0
-        for entry in range(first_entries[level], first_entries[level + 1]):
-            terms += class_term(sums[entry], limits.criterion)
-        gain -= class_mass(terms, weights[level], limits.criterion)
-    return float(gain + node.mass)
-
-
-@inlined
-def _set_keys(node: Record, levels: Levels, count: int, refining: bool) -> None:
-    first_entries, labels = address(levels.first_entries, 0), address(levels.entry_labels, 0)
-    sums, weights = address(levels.entry_sums, 0), address(levels.weights, 0)
-    keys = address(levels.keys, 0)
-    if node.n_classes <= 2:
-        for level in range(count):
-            entry = first_entries[level]
-            share = sums[entry] / weights[level]
-            keys[level] = share if labels[entry] == 0 else 1.0 - share
-        return
-    direction = address(levels.by_class, 2 * (node.n_classes + 1))
-    heaviest = 0
-    for level in range(count):
-        if weights[level] > weights[heaviest]:
-            heaviest = level
+        heaviest = level if weights[level] > most else heaviest
+        most = max(most, weights[level])
+    mean = 0.0
     for level in range(count):
         keys[level] = levels.chosen[level] if refining else level == heaviest
-    # Each step multiplies the keys by the covariance of the levels' class shares.
+        mean += keys[level] * weights[level]
+    per_weight = 1.0 / node.weight
     for _ in range(1 if refining else _POWER_STEPS):
+        for label in range(node.n_classes):
+            direction[label] = -mean * per_weight * levels.totals[label]
+        for entry in range(levels.first_entries[count]):
+            direction[labels[entry]] += keys[owners[entry]] * sums[entry]
+        for level in range(count):
+            keys[level] = 0.0
+        for entry in range(levels.first_entries[count]):
+            keys[owners[entry]] += direction[labels[entry]] * sums[entry]
         mean = 0.0
         for level in range(count):
-            mean += keys[level] * weights[level]
-        mean /= node.weight
-        for label in range(node.n_classes):
-            direction[label] = 0.0
-        for level in range(count):
-            pull = (keys[level] - mean) / node.weight
-            for entry in range(first_entries[level], first_entries[level + 1]):
-                direction[labels[entry]] += pull * sums[entry]
-        for level in range(count):
-            key = 0.0
-            for entry in range(first_entries[level], first_entries[level + 1]):
-                key += direction[labels[entry]] * sums[entry]
-            keys[level] = key / weights[level]
+            mean += keys[level] * per_weight
+            keys[level] *= per_weight / weights[level]
 
 
 @inlined
-def _best_prefix(
-    node: Record, limits: Record, levels: Levels, count: int, best: float
-) -> tuple[float, float]:
+def _put_in_order(levels: Levels) -> None:
+    """Order the levels by key. For hundreds, counting the lower keys beats a sort's branches."""
+    count, keys, ranks, order = int(levels.in_use[0]), levels.keys, levels.ranks, levels.order
+    if count > _MOST_RANKED:
+        order_by_key(keys, order, count)
+        return
+    for first in range(0, count, LANES):
+        block, lower = load(keys, first), repeat(0)
+        for level in range(count):
+            lower = where(block > keys[level], lower + 1, lower)
+        store(ranks, first, lower)
+    for level in range(count):
+        # The high half of `ranks[rank]` counts the levels of that rank that have their place.
+        rank = ranks[level] & ID_MASK
+        order[rank + (ranks[rank] >> 32)] = level
+        ranks[rank] += 1 << 32
+
+
+@inlined
+def _best_prefix(node: Record, limits: Record, levels: Levels, best: float) -> tuple[float, float]:
     """Improve on `best` and `levels.chosen`. Also returns the best gain if there were no limits."""
-    order, starts = address(levels.order, 0), address(levels.starts, 0)
-    first_entries, labels = address(levels.first_entries, 0), address(levels.entry_labels, 0)
-    sums, weights = address(levels.entry_sums, 0), address(levels.weights, 0)
-    totals, left = address(levels.by_class, 0), address(levels.by_class, node.n_classes + 1)
-    order_by_key(address(levels.keys, 0), order, count)
-    for label in range(node.n_classes + 1):
+    _put_in_order(levels)
+    count, left = levels.in_use[0], levels.sums
+    for label in range(node.n_classes):
         left[label] = 0.0
-    unlimited, weight, rows, taken = NO_GAIN, 0.0, 0, 0
+    unlimited, total, weight, rows, taken = NO_GAIN, 0.0, 0.0, 0, 0
     for position in range(count - 1):
-        level = order[position]
-        for entry in range(first_entries[level], first_entries[level + 1]):
-            left[labels[entry]] += sums[entry]
-        weight += weights[level]
-        rows += starts[level + 1] - starts[level]
-        gain = _gain(node, limits.criterion, left, totals, weight)
+        level = levels.order[position]
+        weight += levels.weights[level]
+        rows += levels.starts[level + 1] - levels.starts[level]
+        if node.n_classes == 0:
+            total += levels.entry_sums[level]
+            gain = rounded_gain(squared_error_gain(total, weight, node.weight), node.mass)
+        else:
+            for entry in range(levels.first_entries[level], levels.first_entries[level + 1]):
+                left[levels.entry_labels[entry]] += levels.entry_sums[entry]
+            gain = _gain(node, limits.criterion, left, levels.totals, weight)
         unlimited = max(unlimited, gain)
-        if gain > best and _allowed(node, limits, rows, weight):
-            best, taken = gain, position + 1
+        better = (gain > best) & _allowed(node, limits, rows, weight)
+        best, taken = (gain, position + 1) if better else (best, taken)
     for position in range(count if taken else 0):
-        levels.chosen[order[position]] = position < taken
+        levels.chosen[levels.order[position]] = position < taken
     return best, unlimited
 
 
 @inlined
-def _best_of_all(node: Record, limits: Record, levels: Levels, count: int) -> float:
+def _best_of_all(node: Record, limits: Record, levels: Levels) -> float:
     """Try every subset, in Gray code order, so that each differs from the last by one level."""
-    first_entries, labels = address(levels.first_entries, 0), address(levels.entry_labels, 0)
-    sums, weights = address(levels.entry_sums, 0), address(levels.weights, 0)
-    totals, left = address(levels.by_class, 0), address(levels.by_class, node.n_classes + 1)
-    starts = address(levels.starts, 0)
+    count, left = levels.in_use[0], levels.sums
     for label in range(node.n_classes + 1):
         left[label] = 0.0
     best, weight, rows, subset, best_subset = NO_GAIN, 0.0, 0, 0, 0
@@ -207,13 +219,13 @@ def _best_of_all(node: Record, limits: Record, levels: Levels, count: int) -> fl
         level = trailing_zeros(step)
         subset ^= 1 << level
         sign = 2 * (subset >> level & 1) - 1
-        for entry in range(first_entries[level], first_entries[level + 1]):
-            left[labels[entry]] += sign * sums[entry]
-        weight += sign * weights[level]
-        rows += sign * (starts[level + 1] - starts[level])
-        gain = _gain(node, limits.criterion, left, totals, weight)
-        if gain > best and _allowed(node, limits, rows, weight):
-            best, best_subset = gain, subset
+        for entry in range(levels.first_entries[level], levels.first_entries[level + 1]):
+            left[levels.entry_labels[entry]] += sign * levels.entry_sums[entry]
+        weight += sign * levels.weights[level]
+        rows += sign * (levels.starts[level + 1] - levels.starts[level])
+        gain = _gain(node, limits.criterion, left, levels.totals, weight)
+        better = (gain > best) & _allowed(node, limits, rows, weight)
+        best, best_subset = (gain, subset) if better else (best, best_subset)
     for level in range(count):
         levels.chosen[level] = best_subset >> level & 1
     return best
@@ -235,6 +247,6 @@ def _gain(node: Record, criterion: int, left: Pointer, totals: Pointer, weight: 
 @inlined
 def _allowed(node: Record, limits: Record, rows: int, weight: float) -> bool:
     return bool(
-        min(rows, node.stop - node.start - rows) >= limits.min_rows_leaf
-        and min(weight, node.weight - weight) >= lightest_side(node, limits)
+        (min(rows, node.stop - node.start - rows) >= limits.min_rows_leaf)
+        & (min(weight, node.weight - weight) >= lightest_side(node, limits))
     )

@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from rulecraft.ir.spelling import spell_name
-from rulecraft.learn.cart.assembly import cuts_of
-from rulecraft.learn.cart.grower import Tree, split_once
-from rulecraft.learn.cart.layout import Records
+from rulecraft.learn.cart.assembly import skeleton
+from rulecraft.learn.cart.grower import split_once
+from rulecraft.learn.cart.layout import Record
 from rulecraft.learn.cart.presort import presort
 from rulecraft.learn.cart.problem import Problem
+from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.trace import Candidate, NodeTrace, levels_text, range_text
 
 
 def trace_tree(tree: Tree, problem: Problem) -> tuple[NodeTrace, ...]:
     limits, inputs = problem.limits(), problem.data.inputs
     criterion = "entropy" if problem.criterion == "log_loss" else problem.criterion
-    starts, _, cuts = cuts_of(tree, problem)
+    flat = skeleton(tree, problem)
     traced = []
     waiting = [(0, "")]
     while waiting:
@@ -29,9 +30,9 @@ def trace_tree(tree: Tree, problem: Problem) -> tuple[NodeTrace, ...]:
             part = problem.take(np.sort(tree.rows[node["start"] : node["stop"]]))
             candidates = _candidates(part, limits, depth, impurity)
             entry = replace(entry, candidates=candidates, chosen=inputs[node["feature"]].name)
-            if limits[0]["max_features"] < len(inputs):
+            if limits["max_features"] < len(inputs):
                 entry = replace(entry, note="the best of the columns drawn")
-            bound = cuts[starts[index] : starts[index] + 1].tolist()
+            bound = flat.cuts[flat.cut_start[index] : flat.cut_stop[index]].tolist()
             waiting += [
                 (left + side, _branch(tree, problem, index, side, bound)) for side in (1, 0)
             ]
@@ -40,7 +41,7 @@ def trace_tree(tree: Tree, problem: Problem) -> tuple[NodeTrace, ...]:
 
 
 def _candidates(
-    part: Problem, limits: Records, depth: int, impurity: float
+    part: Problem, limits: Record, depth: int, impurity: float
 ) -> tuple[Candidate, ...]:
     data = part.data
     words = presort([column[part.rows] for column in data.columns], part.is_text, 1)
@@ -55,7 +56,7 @@ def _candidates(
         root = stump.nodes[0]
         if root["left"]:
             gain = float(part.unscaled(root["gain"] / root["weight"]))
-            split = _branch(stump, alone, 0, 0, cuts_of(stump, alone)[2].tolist())
+            split = _branch(stump, alone, 0, 0, skeleton(stump, alone).cuts.tolist())
             found.append(Candidate(column.name, split, gain, max(impurity - gain, 0.0)))
         else:
             found.append(Candidate(column.name, "", note="no split is possible"))

@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
 from rulecraft.kernels import lean_kernel, parallel_map
-from rulecraft.learn.cart.assembly import cuts_of
-from rulecraft.learn.cart.grower import Tree, grow
+from rulecraft.learn.cart.assembly import Skeleton, skeleton
+from rulecraft.learn.cart.grower import grow
 from rulecraft.learn.cart.layout import Records, Words
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
 from rulecraft.learn.cart.pruning import Path, capped
+from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
 from rulecraft.learn.settings import is_whole
 from rulecraft.progress import Advance
-from rulecraft.trees import Flags, Floats, Indices
+from rulecraft.trees import Flags, Floats
 
 # Up to this size, the folds run side by side. Above it, each in turn has all the threads, so that
 # only one copy of the words is made at a time.
@@ -114,7 +115,7 @@ def choose_alpha(path: Path, trials: list[Trial]) -> tuple[float, float]:
 
 def _node_losses(tree: Tree, trained: Problem, held: Problem) -> Floats:
     """Per node, the loss on the held-out rows that reach it, if it were a leaf."""
-    starts, stops, cuts = cuts_of(tree, trained)
+    flat = skeleton(tree, trained)
     columns, classify = held.data.columns, held.data.n_classes > 0
     rows: NDArray[Any] = np.asarray(held.rows)
     weights = held.weights if len(held.weights) else np.ones(len(rows))
@@ -124,22 +125,21 @@ def _node_losses(tree: Tree, trained: Problem, held: Problem) -> Floats:
         block = slice(first, first + step)
         values = np.array([column[rows[block]] for column in columns], np.float64)
         y = held.y[block]
-        _add_losses(tree.nodes, starts, stops, cuts, values, y, weights[block], classify, losses)
+        _add_losses(tree.nodes, flat, values, y, weights[block], classify, losses)
     return losses
 
 
 @lean_kernel
 def _add_losses(
     nodes: Records,
-    starts: Indices,
-    stops: Indices,
-    cuts: Floats,
+    flat: Skeleton,
     values: Floats,
     y: Floats,
     weights: Floats,
     classify: bool,
     losses: Floats,
 ) -> None:
+    starts, stops, cuts = flat.cut_start, flat.cut_stop, flat.cuts
     for row in range(len(y)):
         index = 0
         while True:

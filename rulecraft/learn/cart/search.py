@@ -1,0 +1,81 @@
+"""The search of a node's columns for its best split."""
+
+from rulecraft.kernels import inlined, subkernel
+from rulecraft.learn.cart.layout import (
+    ID_MASK,
+    MISSING_RANK,
+    NO_GAIN,
+    RANK_SHIFT,
+    Record,
+    Table,
+    Worker,
+)
+from rulecraft.learn.cart.pointers import address, as_floats
+from rulecraft.learn.cart.routing import count_present
+from rulecraft.learn.cart.scans import scan_entropy, scan_gini, scan_residuals, scan_weights
+from rulecraft.learn.cart.subsets import search_subsets
+from rulecraft.learn.criteria import GINI
+
+# The gain in `Worker.found` of a node that may not be split.
+CLOSED = -2.0
+
+
+@inlined
+def is_finished(node: Record, found: Record) -> bool:
+    """Whether a node has no more use for the columns. All splits of two rows are alike."""
+    return bool(found.gain == CLOSED or (node.stop - node.start == 2 and found.gain != NO_GAIN))
+
+
+@subkernel
+def search_columns(
+    table: Table, worker: Worker, node: Record, side: int, first: int, last: int
+) -> None:
+    """Improve on `worker.found[side]` with the columns `first:last`."""
+    limits, found, n = table.limits, worker.found[side], node.stop - node.start
+    residuals, labels, weights = table.residuals, table.labels, table.row_weights
+    totals = address(worker.totals, side * limits.n_classes)
+    left, right = worker.by_class, address(worker.by_class, limits.n_classes)
+    for column in range(first, last):
+        if is_finished(node, found):
+            return
+        words = address(table.words, column * limits.n_rows + node.start)
+        if words[n - 1] <= words[0] | ID_MASK:
+            continue
+        if table.n_levels[column]:
+            gain = search_subsets(
+                words, node, limits, found.gain, residuals, labels, weights, worker.levels
+            )
+            # The margin that the levels would have as evenly spaced numbers.
+            _offer(found, n, gain, MISSING_RANK // max(table.n_levels[column] - 1, 1), column)
+            continue
+        # Missing values go right in a first scan, which ends by splitting them off, then left.
+        present = count_present(words, n)
+        for missing_left in range(1 + (present < n)):
+            end = present if missing_left else n
+            if node.n_classes == 0:
+                gain, cut = scan_residuals(words, end, node, limits, residuals, weights)
+            elif limits.weighted:
+                sums, terms, masses = as_floats(left), as_floats(right), as_floats(worker.spare)
+                gain, cut = scan_weights(
+                    words, end, node, limits, labels, weights, sums, terms, masses
+                )
+            elif limits.criterion == GINI:
+                gain, cut = scan_gini(words, end, node, limits, labels, totals, left)
+            else:
+                gain, cut = scan_entropy(
+                    words, end, node, limits, labels, totals, left, right, table.entropies
+                )
+            if cut:
+                margin = (words[cut] >> RANK_SHIFT) - (words[cut - 1] >> RANK_SHIFT)
+                if _offer(found, n, gain, margin * (cut < present), column):
+                    found.cut, found.missing_left = cut, end < n
+
+
+@inlined
+def _offer(found: Record, n: int, gain: float, margin: int, column: int) -> bool:
+    """Keep a split if it is the best so far. A wider gap is less likely to be chance."""
+    margin *= n > 2
+    better = (gain > found.gain) | (gain == found.gain) & (margin > found.margin)
+    if better:
+        found.gain, found.margin, found.feature = gain, margin, column
+    return bool(better)
