@@ -1,6 +1,7 @@
 """python -m benchmarks [SUITE …]"""
 
 import argparse
+import logging
 import re
 import warnings
 
@@ -30,6 +31,7 @@ def main():
         parser.error(f"no such suite: {', '.join(unknown)}")
     options.wants = lambda name: re.search(options.only, name) is not None
     warnings.simplefilter("ignore")
+    logging.getLogger("rulecraft").setLevel(logging.ERROR)
     for name in options.suites or SUITES:
         print(f"\n### {SUITES[name].__doc__} (`{name}`)")
         run_table(SUITES[name](options), options.threads, not options.no_peers)

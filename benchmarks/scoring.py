@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from functools import cache, partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,8 @@ def _lleaves(booster):
         if subprocess.run([python, "-c", script], cwd=folder, capture_output=True).returncode:
             raise NotRun("needs llvmlite < 0.45")
         model = lleaves.Model(f"{folder}/model.txt")
-        model.compile(cache=f"{folder}/model.o")
+        with mock.patch("llvmlite.binding.initialize"):  # Newer ones refuse this needless call.
+            model.compile(cache=f"{folder}/model.o")
     return model
 
 
