@@ -84,7 +84,7 @@ def _boost(
                 # A tree uses the seeds just above its own, one per node.
                 members.append(grow_tree(work, output, first_seed + (len(members) << 32)))
             advance(1)
-            if not np.isfinite(work.shards.bounds[:, :, 0].view(np.float64)).all():
+            if not np.isfinite(work.shards.sizes["steepest"]).all():
                 raise _diverged(settings)
             if losses:
                 losses.append(float(rows.losses.sum()) / watched_weight)

@@ -14,6 +14,7 @@ from rulecraft.learn.boosting.planning import (
     WANT_TREE,
     next_step,
 )
+from rulecraft.learn.boosting.scales import measure_squares
 from rulecraft.learn.boosting.search import merge_column, search_column, subtract_column
 from rulecraft.learn.boosting.shards import add_tree, part_rows, sample_rows, tally_rows
 from rulecraft.learn.boosting.team import await_tasks, await_ticket, finish, post, take
@@ -68,13 +69,15 @@ def _work_on_shard(work: Workspace, shard: int) -> None:
     elif state.step == ADD:
         add_tree(shards, shard, work.tree, state.n_nodes, rows.scores[state.output])
     else:
+        slopes, offsets = rows.slopes[state.output], work.histograms.offsets
         if state.step == SAMPLE:
+            start, stop = shards.starts[shard, 0], shards.starts[shard + 1, 0]
+            measure_squares(slopes, start, stop, shards.sizes[shard, state.output], state.steepest)
             sample_rows(shards, shard, rows.held_out, limits.subsample, state.seed)
         elif state.step == PART:
             codes = work.bins.by_column[work.tree.nodes[state.parent].feature]
             part_rows(shards, shard, state.parent, state.n_nodes - 2, codes, work.tree.goes_left)
         if state.tallied >= 0:
-            slopes, offsets = rows.slopes[state.output], work.histograms.offsets
             tally_rows(shards, shard, work.bins.by_row, slopes, offsets, state, limits.count_bits)
 
 

@@ -3,6 +3,7 @@
 import math
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.learn.boosting.scales import measure_slopes
 from rulecraft.learn.boosting.workspace import SOFTMAX_ROWS, Rows, Shards
 from rulecraft.learn.intrinsics import bits_of, from_bits, ix
 from rulecraft.trees import Floats
@@ -10,7 +11,6 @@ from rulecraft.trees import Floats
 _LOG_2 = math.log(2.0)
 _ROUNDER = 1.5 * 2.0**52  # Adding this leaves a number's nearest integer in the lowest bits.
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
-_HESSIAN_STEPS = 2.0**30
 
 
 @inlined
@@ -30,7 +30,7 @@ def _exp(x: float) -> float:
 
 @subkernel
 def update_slopes(rows: Rows, shards: Shards, shard: int, n_classes: int) -> None:
-    """Bring slopes, their bounds and the watched rows' losses up to date with the scores."""
+    """Bring slopes, their sizes and the watched rows' losses up to date with the scores."""
     start, stop = shards.starts[shard, 0], shards.starts[shard + 1, 0]
     if n_classes == 0:
         _squared_error(rows, start, stop)
@@ -40,12 +40,7 @@ def update_slopes(rows: Rows, shards: Shards, shard: int, n_classes: int) -> Non
         for first in range(start, stop, SOFTMAX_ROWS):
             _softmax(rows, first, min(SOFTMAX_ROWS, stop - first), shards.scratch[shard])
     for output in range(len(rows.slopes)):
-        slopes, steepest, steps = rows.slopes[output], 0, 0
-        for row in range(start, stop):
-            steepest = max(steepest, bits_of(abs(slopes[ix(2 * row)])))
-            steps += int(slopes[ix(2 * row + 1)] * _HESSIAN_STEPS) + 1
-        shards.bounds[shard, output, 0] = steepest
-        shards.bounds[shard, output, 1] = steps
+        measure_slopes(rows.slopes[output], start, stop, shards.sizes[shard, output])
     for index in range(shards.starts[shard, 1], shards.starts[shard + 1, 1]):
         row = rows.watched[ix(index)]
         rows.losses[ix(index)] = rows.weights[ix(row)] * _loss(rows, row, n_classes)
@@ -110,22 +105,3 @@ def _loss(rows: Rows, row: int, n_classes: int) -> float:
     for label in range(n_classes):
         total += _exp(rows.scores[ix(label), ix(row)] - score)
     return math.log(total) + score - float(rows.scores[ix(int(y)), ix(row)])
-
-
-@inlined
-def integer_scales(
-    shards: Shards, output: int, n_rows: int, count_bits: int
-) -> tuple[float, float]:
-    """The highest powers of two by which no sum of gradients, or of hessians, overflows a cell."""
-    steepest, steps = 1, 0
-    for shard in range(len(shards.bounds)):
-        steepest = max(steepest, shards.bounds[shard, output, 0])
-        steps += shards.bounds[shard, output, 1]
-    gradient_scale = 2.0**62 / (n_rows * max(from_bits(steepest), 2.0**-200))
-    hessian_scale = (1 << (62 - count_bits)) * _HESSIAN_STEPS / steps
-    return _power_below(gradient_scale), _power_below(hessian_scale)
-
-
-@inlined
-def _power_below(number: float) -> float:
-    return float(from_bits(bits_of(number) >> 52 << 52))

@@ -19,7 +19,7 @@ from rulecraft.learn.binned_trees import (
     random_share,
     write_split,
 )
-from rulecraft.learn.boosting.losses import integer_scales
+from rulecraft.learn.boosting.scales import set_luck, set_scales
 from rulecraft.learn.boosting.search import mark_sides
 from rulecraft.learn.boosting.workspace import Histograms, Limits, Tree, Workspace
 from rulecraft.learn.intrinsics import ix
@@ -40,6 +40,8 @@ def next_step(work: Workspace) -> int:
         return SLOPES
     if step >= ADD:
         return DONE
+    if step == SAMPLE:
+        set_luck(work.shards.sizes, state)
     if step != SEARCH and state.tallied >= 0:
         _prepare_search(work.histograms, work.tree, work.limits, state)
         return SEARCH
@@ -61,14 +63,10 @@ def next_step(work: Workspace) -> int:
 
 @inlined
 def _begin_tree(work: Workspace, state: Any) -> None:
-    limits, root = work.limits, work.tree.growth[0]
-    scales = integer_scales(work.shards, state.output, len(work.rows.y), limits.count_bits)
-    state.gradient_scale, state.hessian_scale = scales
-    state.l2 = limits.l2 * state.hessian_scale
-    state.min_hessian = max(limits.min_hessian * state.hessian_scale, 1.0)
+    set_scales(work.shards.sizes, work.limits, len(work.rows.y), state)
     state.n_nodes, state.n_cuts, state.n_waiting = 1, 0, 0
     state.parent, state.tallied, state.sibling = -1, 0, -1
-    root.depth, work.tree.nodes[0].feature = 0, LEAF
+    work.tree.growth[0].depth, work.tree.nodes[0].feature = 0, LEAF
     for slot in range(len(work.histograms.owners)):
         work.histograms.owners[slot] = -1
     for column in range(len(work.tree.features)):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rulecraft.kernels import inlined, subkernel
-from rulecraft.learn.binned_trees import place_of, ranked
+from rulecraft.learn.binned_trees import gain_of, place_of, ranked
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.boosting.workspace import Histograms, Integers, Limits
 from rulecraft.learn.criteria import order_by_key
@@ -22,6 +22,7 @@ from rulecraft.trees import Flags
 _COMMON = 10
 # A gain below this share of the node's own score is rounding error.
 _NOISE = 2.0**-40
+_LAST_RESORT = 2.0**-10
 
 
 @subkernel
@@ -87,6 +88,11 @@ def search_column(
             gain = both / (left_hessian * right_hessian) - own
             rank = ranked(gain, 2 * (index + 1) + extra)
             best = max(best, rank if allowed & (gain > 0.0) else 0)
+    if bins.is_text[column] and best > 0 and count > 2:
+        # Many levels can be ordered to fit noise, so that gain is discounted. A little is left,
+        # to make the split a last resort.
+        gain = gain_of(best)
+        best = ranked(max(gain - (count - 2) * state.luck, gain * _LAST_RESORT), place_of(best))
     return best
 
 

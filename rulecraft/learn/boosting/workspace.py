@@ -44,12 +44,15 @@ STATE = _record(
     parent=np.int64,  # The node being split.
     tallied=np.int64,  # The node whose rows the shards tally, or -1.
     sibling=np.int64,  # The node whose histogram comes from subtraction, or -1.
+    steepest=np.float64,  # The largest gradient.
     # What gradients and hessians are multiplied by to make integers, and limits in those units.
     gradient_scale=np.float64,
     hessian_scale=np.float64,
     l2=np.float64,
     min_hessian=np.float64,
+    luck=np.float64,  # What each level of a text column adds to the gain by chance.
 )
+SIZE = _record(steepest=np.float64, hessians=np.int64, squares=np.int64)
 GROWTH = _record(
     gradient=np.int64,
     packed=np.int64,  # With `gradient`, the node's cell.
@@ -91,7 +94,7 @@ class Shards(NamedTuple):
     # (shard, node, 4): where `order` holds a node's rows: the start and stop of those that the
     # tree learns from, and of those that only ride along to get their scores.
     spans: Integers
-    bounds: Integers  # (shard, output, 2): on the largest gradient and on the sum of hessians.
+    sizes: NDArray[Any]  # (shard, output)
     cells: Integers  # (shard, 2 * cell): the tally.
     scratch: Floats
 
@@ -155,7 +158,7 @@ def _shards(rows: Rows, n_shards: int, n_nodes: int, n_cells: int) -> Shards:
         order=np.zeros(n_rows + LOOK_AHEAD, np.uint32),
         spare=np.empty(n_rows, np.uint32),
         spans=np.empty((n_shards, n_nodes, 4), np.int64),
-        bounds=np.empty((n_shards, n_outputs, 2), np.int64),
+        sizes=np.empty((n_shards, n_outputs), SIZE),
         cells=_aligned_zeros(n_shards * 2 * n_cells).reshape(n_shards, -1),
         scratch=np.empty((n_shards, n_outputs + 2, SOFTMAX_ROWS)),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.learn.binned_trees import ranked
-from rulecraft.learn.criteria import class_mass, class_term, squared_error_gain
+from rulecraft.learn.criteria import GINI, class_mass, class_term, squared_error_gain
 from rulecraft.learn.forest.workspace import Orders, Summary, Tallies
 from rulecraft.learn.intrinsics import add_pair, ix
 
@@ -94,6 +94,28 @@ def scan_classes(
             gain -= class_mass(right_terms, rest, criterion)
             best = max(best, ranked(gain if gain > 0.0 else 0.0, length))
     return best
+
+
+@inlined
+def gain_by_luck(tallies: Tallies, n_levels: int, node: Summary, criterion: int) -> float:
+    """About what a text column would gain if it had nothing to do with the target.
+
+    With a level per row it could part the rows in any way at all, and with two levels it has no
+    more freedom than any other column. Unless this is discounted, columns of many levels win
+    nearly every split, and the forest learns noise.
+    """
+    perfect = node.mass
+    if node.n_classes:
+        terms, heaviest = 0.0, 0.0
+        for number in range(node.n_classes):
+            terms += class_term(tallies.by_class[_TOTAL, ix(number)], criterion)
+            heaviest = max(heaviest, tallies.by_class[_TOTAL, ix(number)])
+        perfect, rest = class_mass(terms, node.weight, criterion), node.weight - heaviest
+        if criterion != GINI:
+            perfect = min(perfect, node.weight)  # Two branches tell one bit at most.
+        elif rest >= node.min_weight:
+            perfect -= class_mass(terms - heaviest * heaviest, rest, criterion)
+    return perfect * (n_levels - 2) / node.effective_rows
 
 
 @subkernel

@@ -1,5 +1,6 @@
 """The search for a node's best split among a random draw of the columns."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rulecraft.learn.binned_trees import draw_feature, gain_of, place_of, random
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.criteria import GINI, order_by_key
 from rulecraft.learn.forest.scans import (
+    gain_by_luck,
     key_by_classes,
     scan_classes,
     scan_sums,
@@ -33,7 +35,7 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
     Gini with two classes present is twice the squared error of a 0/1 target, which is quicker.
     """
     n_rows, first = len(samples), samples[0].y
-    weight = total = spread = 0.0
+    weight = total = squares = squared_weights = spread = 0.0
     for at in range(n_rows):
         sample = samples[ix(at)]
         offset = sample.y - first
@@ -41,6 +43,8 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
         tallies.pairs[ix(2 * at + 1)] = sample.weight * offset
         weight += sample.weight
         total += sample.weight * offset
+        squares += sample.weight * offset * offset
+        squared_weights += float(sample.weight) * float(sample.weight)
         spread = max(spread, abs(offset))
     n_classes, factor = 0, 1.0 if spread > 0.0 else 0.0
     if limits.n_classes and spread > 0.0:
@@ -50,7 +54,9 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
         if n_classes == 2 and limits.criterion == GINI:
             n_classes, factor = 0, 2.0 / (spread * spread)
     min_weight = max(min_weight, weight * _LIGHTEST_SHARE)
-    return Summary(n_rows, n_classes, weight, total / weight, factor, min_weight)
+    mean, effective_rows = total / weight, weight * weight / squared_weights
+    mass = squares - total * mean
+    return Summary(n_rows, n_classes, weight, mean, mass, effective_rows, factor, min_weight)
 
 
 @inlined
@@ -80,7 +86,7 @@ def best_split(
     As in scikit-learn, a constant column uses up a draw, but drawing goes on until one varies.
     """
     tallies, orders = work.tallies, work.orders
-    best_feature, best_gain, best_count = -1, -1.0, 0
+    best_feature, best_merit, best_gain, best_count = -1, -math.inf, 0.0, 0
     free, varied = 0, False
     for n_drawn in range(len(work.features)):
         # Two rows can be parted in one way only.
@@ -92,9 +98,14 @@ def best_split(
         if count < 2:
             continue
         varied = True
-        gain = _search_column(bins, feature, codes, count, node, limits, tallies, orders, best_gain)
-        if gain > best_gain:
-            best_feature, best_gain, best_count, free = feature, gain, count, 1 - free
+        luck = 0.0
+        if bins.is_text[ix(feature)]:
+            luck = gain_by_luck(tallies, count, node, limits.criterion)
+        bar = best_merit + luck
+        gain = _search_column(bins, feature, codes, count, node, limits, tallies, orders, bar)
+        if gain > bar:
+            best_feature, best_merit, best_gain = feature, gain - luck, gain
+            best_count, free = count, 1 - free
     return best_feature, best_gain * node.gain_factor, 1 - free, best_count
 
 
@@ -131,7 +142,7 @@ def _search_column(
     orders: Orders,
     best_gain: float,
 ) -> float:
-    """Return the best gain so far. If this column gives it, keep its split in `orders`."""
+    """If the column has a split that beats `best_gain`, keep it in `orders` and return its gain."""
     present, text = orders.present, bins.is_text[ix(feature)]
     if node.n_classes:
         tally_classes(tallies, codes, present, count, node.n_rows, node.n_classes)

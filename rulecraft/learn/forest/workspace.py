@@ -37,6 +37,8 @@ class Summary(NamedTuple):
     n_classes: int  # Of those present. 0 if the target is treated as a number.
     weight: float
     mean: float  # Of the target less the first sample's.
+    mass: float  # The squared error about that mean.
+    effective_rows: float  # Fewer than `n_rows` if their weights differ.
     gain_factor: float  # 0 if the node is pure.
     min_weight: float  # Of a child.
 
