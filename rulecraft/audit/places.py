@@ -1,0 +1,212 @@
+"""Each line of a model, with the exact set of rows that take it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from rulecraft.audit.box_index import BoxIndex
+from rulecraft.ir import NO_DECISION, Block, Label, Line, Model, Outcome, Use
+from rulecraft.ir.logic import AllOf, Formula, Test, formula_of, negation
+from rulecraft.ir.paths import Possible, narrowed
+from rulecraft.ir.regions import Budget, find_region, intersection
+from rulecraft.ir.walk import walk
+
+# Failed tests on one input are gathered up to this size before they join the path's own set.
+# Joining each at once would copy that set for every line of a long look-up table.
+_GATHERED = 256
+_STEPS_PER_RIVAL = 10
+
+
+class _Rivals:
+    """The lines of a block that test several inputs. No box can say that a row failed them."""
+
+    def __init__(self) -> None:
+        self.boxes: list[Possible] = []
+        self.failures: list[Formula] = []
+
+    @cached_property
+    def index(self) -> BoxIndex:
+        return BoxIndex(self.boxes)
+
+
+class Region(NamedTuple):
+    """The rows in `box` that pass `tests`, and fail the first so many of each set of `rivals`.
+
+    In a tree the box says it all. The box may be empty.
+    """
+
+    box: Possible
+    tests: tuple[Formula, ...] = ()
+    rivals: tuple[tuple[_Rivals, int], ...] = ()
+
+    def where(self, formula: Formula | None) -> Region:
+        parts = formula.parts if isinstance(formula, AllOf) else (formula,)
+        tests = tuple(part for part in parts if part is not None and not isinstance(part, Test))
+        return Region(narrowed(self.box, formula), self.tests + tests, self.rivals)
+
+    def shared_with(self, other: Region) -> Region | None:
+        """The rows in both; None where the boxes alone show that there are none."""
+        box = intersection(self.box, other.box)
+        if box is None:
+            return None
+        return Region(box, self.tests + other.tests, self.rivals + other.rivals)
+
+    def formulas(self) -> list[Formula]:
+        """All that a row in the box must also satisfy."""
+        failures = (
+            rivals.failures[number]
+            for rivals, count in self.rivals
+            for number in rivals.index.meeting(self.box, count)
+        )
+        return [*self.tests, *failures]
+
+    def witness(self, budget: Budget) -> Possible | None:
+        """A box that lies inside the region, or None if the region is empty."""
+        if not all(self.box.values()):
+            return None
+        if not self.tests and not self.rivals:
+            return self.box
+        formulas = self.formulas()
+        budget.spend(_STEPS_PER_RIVAL * len(formulas))
+        return find_region(formulas, self.box, budget)
+
+
+EVERYWHERE = Region({})
+
+
+class Source(NamedTuple):
+    """A model as it is reached from the top file, whose own `file` is None."""
+
+    model: Model
+    prefix: str = ""
+    file: str | None = None
+
+    def used_by(self, rule: Line, use: Use) -> Source:
+        return Source(use.model, f"{self.prefix}{rule.name}.", use.path)
+
+
+@dataclass(slots=True, eq=False)
+class Place:
+    line: Line
+    source: Source
+    formula: Formula | None
+    parent: Place | None  # The line that opened this one's block, or that uses its file.
+    arriving: Possible  # At least what is possible for the rows that get as far as this line.
+    region: Region
+    is_rule: bool  # Whether it decides. A gap counts as a rule, and so does `use` of an ensemble.
+
+    @property
+    def name(self) -> str | None:
+        """The name under which every target reports the rule."""
+        return self.source.prefix + self.line.name if self.line.name else None
+
+    @property
+    def entry(self) -> Region:
+        """The rows that enter this line's block."""
+        return EVERYWHERE if self.parent is None else self.parent.region
+
+    @property
+    def is_gap(self) -> bool:
+        return self.line.then is NO_DECISION
+
+    @property
+    def value(self) -> Label | float | None:
+        return self.line.then.value if isinstance(self.line.then, Outcome) else None
+
+    @property
+    def shares(self) -> dict[Label, float]:
+        """The probabilities above zero."""
+        then, classes = self.line.then, self.source.model.target.classes
+        if not isinstance(then, Outcome):
+            return {}
+        return {c: p for c, p in zip(classes, then.probabilities(classes), strict=True) if p}
+
+
+@dataclass(slots=True)
+class _OpenBlock:
+    """What the lines of a block so far have left over."""
+
+    parent: Place | None
+    left: Region
+    gathered: Test | None = None
+    rivals: _Rivals = field(default_factory=_Rivals)
+
+    def take(self, formula: Formula | None) -> Region:
+        """The rows that the next line takes."""
+        gathered = self.gathered
+        if gathered is not None and not _continues(gathered, formula):
+            self.left, gathered = self.left.where(gathered), None
+        box, tests, rivals = self.left.where(formula)
+        if gathered is not None:
+            box[gathered.input] &= gathered.values
+        if self.rivals.boxes:
+            rivals += ((self.rivals, len(self.rivals.boxes)),)
+        if isinstance(formula, Test):
+            failed = ~formula.values
+            gathered = Test(formula.input, failed if gathered is None else gathered.values & failed)
+        elif formula is not None:
+            self.rivals.boxes.append(narrowed({}, formula))
+            self.rivals.failures.append(negation(formula))
+        self.gathered = gathered
+        return Region(box, tests, rivals)
+
+
+def _continues(gathered: Test, formula: Formula | None) -> bool:
+    size = len(gathered.values.cuts) + len(gathered.values.texts)
+    return isinstance(formula, Test) and formula.input == gathered.input and size < _GATHERED
+
+
+def places_of(block: Block, source: Source, *, follow_uses: bool = True) -> list[Place]:
+    """Every line in reading order. A top block with no `otherwise` gets a last place, its gap."""
+    return list(_places(block, source, None, follow_uses))
+
+
+def rules_of(model: Model) -> list[Place]:
+    """The places that decide, those of used rules included. Each row takes exactly one.
+
+    A bare ensemble is one nameless place that uses it.
+    """
+    body = model.body
+    block = body if isinstance(body, Block) else Block((Line(None, Use("", model)),))
+    return [place for place in places_of(block, Source(model)) if place.is_rule]
+
+
+def _places(block: Block, source: Source, caller: Place | None, follow: bool) -> Iterator[Place]:
+    blocks = [_OpenBlock(caller, EVERYWHERE if caller is None else caller.region)]
+    for depth, line in _closed(block):
+        del blocks[depth + 1 :]
+        own, then = blocks[depth], line.then
+        formula = None if line.condition is None else formula_of(line.condition)
+        region = own.take(formula)
+        place = Place(line, source, formula, own.parent, own.left.box, region, is_rule=False)
+        if isinstance(then, Block):
+            blocks.append(_OpenBlock(place, region))
+            yield place
+        elif follow and isinstance(then, Use) and isinstance(then.model.body, Block):
+            yield place
+            yield from _places(then.model.body, source.used_by(line, then), place, follow)
+        else:
+            place.is_rule = True
+            yield place
+
+
+def _closed(block: Block) -> Iterable[tuple[int, Line]]:
+    lines = list(walk(block))
+    if block.lines[-1].condition is not None:
+        lines.append((0, Line(None, NO_DECISION, number=lines[-1][1].number)))
+    return lines
+
+
+def sources_of(model: Model) -> list[Source]:
+    """The model and each model that it uses, once, under the first line that uses it."""
+    sources, seen = [Source(model)], {id(model)}
+    for source in sources:
+        if isinstance(source.model.body, Block):
+            for _, line in walk(source.model.body):
+                if isinstance(line.then, Use) and id(line.then.model) not in seen:
+                    seen.add(id(line.then.model))
+                    sources.append(source.used_by(line, line.then))
+    return sources

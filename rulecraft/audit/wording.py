@@ -1,0 +1,67 @@
+"""The small phrases and tables that audit results share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.cells import cell_len
+
+from rulecraft.ir import Condition, Input, Label, Value
+from rulecraft.ir.paths import Possible
+from rulecraft.ir.phrasing import condition_for, conjunction
+from rulecraft.ir.spelling import spell_name, spell_value
+from rulecraft.ir.values import EVERYTHING
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{spell_count(number)} {noun}{'' if number == 1 else 's'}"
+
+
+def spell_count(number: float) -> str:
+    """Counts are whole, unless rows were weighted or shared between branches."""
+    return f"{number:,.2f}".rstrip("0").removesuffix(".")
+
+
+def listed(items: Sequence[str], more: bool = False) -> str:
+    items = [*items, "others"] if more else items
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def spell_cell(name: str, value: Value | None) -> str:
+    return spell_name(name) + (" is missing" if value is None else f" = {spell_value(value)}")
+
+
+def spell_row(row: Mapping[str, Value | None], names: Iterable[str] | None = None) -> str:
+    return ", ".join(spell_cell(name, row[name]) for name in (row if names is None else names))
+
+
+def spell_decision(value: Label | float | None) -> str:
+    return "no decision" if value is None else spell_value(value)
+
+
+def spell_shares(shares: Mapping[Label, float]) -> str:
+    return ", ".join(f"{spell_value(label)} {share:.1%}" for label, share in shares.items())
+
+
+def spell_counts(counts: Mapping[Label, float]) -> str:
+    pairs = (f"{spell_value(label)}: {spell_count(n)}" for label, n in counts.items() if n)
+    return "{" + ", ".join(pairs) + "}"
+
+
+def spell_line(line: int, file: str | None) -> str:
+    return f"line {line}" if file is None else f"{file}, line {line}"
+
+
+def box_condition(box: Possible, inputs: Mapping[str, Input]) -> Condition | None:
+    """What a box demands, or None if it holds every row."""
+    parts = [condition_for(inputs[name], box[name]) for name in box if box[name] != EVERYTHING]
+    return conjunction(parts) if parts else None
+
+
+def text_table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
+    """Indented lines whose columns line up, wide characters too. `align` has a < or > for each."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        padding = " " * (width - cell_len(cell))
+        return cell + padding if side == "<" else padding + cell
+
+    return [("  " + "  ".join(map(padded, row, widths, align))).rstrip() for row in rows]
