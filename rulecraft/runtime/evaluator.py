@@ -12,6 +12,7 @@ from rulecraft.errors import DataError, LimitError
 from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Scoring, Use
 from rulecraft.kernels import parallel_map, thread_count
 from rulecraft.runtime.cells import Cells
+from rulecraft.runtime.layout import MAX_COLUMNS
 from rulecraft.runtime.lowering import Vocabulary, lower_blocks, lower_ensemble
 from rulecraft.runtime.predictions import (
     NO_CLASS,
@@ -24,7 +25,6 @@ from rulecraft.runtime.predictions import (
     label_array,
 )
 from rulecraft.runtime.scorers import EnsembleScorer, TreeScorer
-from rulecraft.runtime.walker import MAX_COLUMNS
 from rulecraft.tables.containers import open_container
 from rulecraft.tables.frames import Encoded, Encoder
 from rulecraft.trees import LEAF, Flags, Indices, TreeModel, Trees

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.runtime.walker import cuts_of
+from rulecraft.runtime.layout import ranges
 from rulecraft.trees import Floats, Trees
 
 # The search for a bin begins at a cell of an even grid, and takes `steps` halvings from there.
@@ -26,7 +26,7 @@ COLUMN = np.dtype(
 _CELLS_PER_CUT = 8
 _CUTS_PER_LANE = 255
 # Tables grow with bins times lanes. Past this many entries for a column, walking is better.
-_MAX_ENTRIES = 2**25
+_MAX_ENTRIES = 2**23
 
 Bytes = NDArray[np.uint8]
 
@@ -69,25 +69,26 @@ def plan_lanes(trees: Trees, splits: NDArray[np.int32], n_columns: int) -> Lanes
 def _plan_column(
     trees: Trees, splits: NDArray[np.int32]
 ) -> tuple[Floats, Bytes, NDArray[np.int64]] | None:
-    owners, all_cuts = cuts_of(trees, splits)
-    cuts, ranks = np.unique(all_cuts, return_inverse=True)
+    n_cuts = trees.cut_stop[splits] - trees.cut_start[splits]
+    members, owners = ranges(trees.cut_start[splits], n_cuts)
+    cuts, ranks = np.unique(trees.cuts[members], return_inverse=True)
     n_bins = len(cuts) + 2
     missing_right = ~trees.missing_left[splits]
-    is_single = trees.cut_stop[splits] - trees.cut_start[splits] == 1
-    n_sets = len(splits) - np.count_nonzero(is_single)
+    is_counted = (n_cuts == 1) & (len(splits) > 8)  # Eight splits of any kind fit in one lane.
+    n_sets = len(splits) - np.count_nonzero(is_counted)
     if n_bins * (n_sets + 2 * n_bins // _CUTS_PER_LANE) > _MAX_ENTRIES:
         return None
 
     tests = np.empty((len(splits), 3), np.int64)
-    of_single = is_single[owners]
-    table, tests[is_single] = _counting_lanes(ranks[of_single], missing_right[is_single], n_bins)
+    of_counted = is_counted[owners]
+    table, tests[is_counted] = _counting_lanes(ranks[of_counted], missing_right[is_counted], n_bins)
     if n_sets:
-        set_of = np.cumsum(~is_single)[owners[~of_single]] - 1
+        set_of = np.cumsum(~is_counted)[owners[~of_counted]] - 1
         flips = np.zeros((n_sets, n_bins), np.uint8)
-        np.bitwise_xor.at(flips, (set_of, ranks[~of_single] + 1), 1)
+        np.bitwise_xor.at(flips, (set_of, ranks[~of_counted] + 1), 1)
         goes_right = np.bitwise_xor.accumulate(flips, axis=1)
-        goes_right[:, -1] = missing_right[~is_single]
-        bit_table, tests[~is_single] = _bit_lanes(goes_right, first_lane=len(table))
+        goes_right[:, -1] = missing_right[~is_counted]
+        bit_table, tests[~is_counted] = _bit_lanes(goes_right, first_lane=len(table))
         table = np.concatenate([table, bit_table])
     return cuts, table, tests
 

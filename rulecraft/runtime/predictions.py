@@ -89,7 +89,7 @@ class Scored(Predictions):
     def _classes(self) -> ClassIndices:
         scores, scoring = self._scores, self._scoring
         if scores.shape[1] > 1:
-            return scores.argmax(axis=1)
+            return np.asarray(scores.argmax(axis=1))
         beats = np.greater_equal if scoring.cutoff_inclusive else np.greater
         return np.asarray(beats(scores[:, 0], scoring.cutoff), np.intp)
 
@@ -98,11 +98,9 @@ class Scored(Predictions):
 
     def _probabilities(self) -> Floats:
         linked = self._linked()
-        return (
-            np.concatenate([1 - linked, linked], axis=1)
-            if linked.shape[1] == 1 < len(self._labels)
-            else linked
-        )
+        if linked.shape[1] == len(self._labels):
+            return linked
+        return np.concatenate([1 - linked, linked], axis=1)
 
     def _linked(self) -> Floats:
         scores = self._scores
@@ -111,10 +109,11 @@ class Scored(Predictions):
                 case "identity":
                     return scores.copy()
                 case "logistic":
-                    return 1 / (1 + np.exp(-self._scoring.scale * scores))
+                    return np.asarray(1 / (1 + np.exp(-self._scoring.scale * scores)))
                 case "softmax":
                     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-                    return np.divide(powers, powers.sum(axis=1, keepdims=True), out=powers)
+                    powers /= powers.sum(axis=1, keepdims=True)
+                    return np.asarray(powers)
                 case "exp":
                     return np.exp(scores)
                 case "square":

@@ -16,12 +16,14 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, kernel
-from rulecraft.runtime.cells import Cells, read_cell
+from rulecraft.runtime.cells import Cells, prefetch, read_cell
 from rulecraft.runtime.lanes import Lanes, plan_lanes
 from rulecraft.trees import LEAF, Floats, Indices, Trees
 
 BLOCK = 256
 _MAX_LEAVES = 256
+_COUNTED_BINS = 16  # Up to here, comparing with every cut in vectors beats searching.
+_COLUMNS_AHEAD = 8  # In a row-major table, that is the next cache line.
 _SPLIT = np.dtype(
     [("lane_start", "u4"), ("mask", "u1"), ("threshold", "u1"), ("place", "u1"), ("right", "u1")]
 )
@@ -51,8 +53,8 @@ class Sweeper:
     @staticmethod
     def plan(trees: Trees, n_columns: int) -> "Sweeper | None":
         """A sweeper for trees whose features index the columns of `Cells`, if they suit one."""
-        # Binning a column costs about half of what sweeping a tree saves.
-        unfolded = _unfold(trees) if 0 < n_columns <= 8 * len(trees.roots) else None
+        # Binning a column costs about a fifth of what sweeping a tree saves.
+        unfolded = _unfold(trees) if 0 < n_columns <= 5 * len(trees.roots) else None
         lanes = unfolded and plan_lanes(trees, unfolded.splits, n_columns)
         return Sweeper(trees, unfolded, lanes) if unfolded and lanes else None
 
@@ -132,7 +134,18 @@ def _route(typing_context: Any, splits: Any, count: Any, lanes: Any, places: Any
 
 
 @inlined
-def _find_bins(column: Any, grid: Any, cuts: Any, xs: Any, n_rows: Any, bins: Any) -> None:
+def _count_bins(column: Any, cuts: Any, xs: Any, n_rows: Any, bins: Any) -> None:
+    missing_bin = np.uint32(column.bins - uint64(1))
+    for row in range(n_rows):
+        bins[row] = np.uint32(0) if xs[row] == xs[row] else missing_bin
+    for index in range(column.bins - uint64(2)):
+        cut = cuts[column.first_cut + index]
+        for row in range(n_rows):
+            bins[row] += np.uint32(cut < xs[row])
+
+
+@inlined
+def _search_bins(column: Any, grid: Any, cuts: Any, xs: Any, n_rows: Any, bins: Any) -> None:
     low, scale, last_cell = column.low, column.scale, float(column.cells - uint64(1))
     for row in range(n_rows):
         cell = (xs[row] - low) * scale
@@ -167,9 +180,15 @@ def _sweep(
         table, lane = uint64(0), padding + uint64(BLOCK)
         for index in range(len(columns)):
             address = addresses[index] + first_row * stride
+            blocks_ahead, coming = divmod(index + _COLUMNS_AHEAD, len(columns))
+            ahead = addresses[coming] + (first_row + min(blocks_ahead, 1) * BLOCK) * stride
             for row in range(n_rows):
+                prefetch(ahead + np.int64(row) * stride)
                 xs[row] = read_cell(zero, address + np.int64(row) * stride)
-            _find_bins(columns[index], grid, cuts, xs, n_rows, bins)
+            if columns[index].bins <= _COUNTED_BINS:
+                _count_bins(columns[index], cuts, xs, n_rows, bins)
+            else:
+                _search_bins(columns[index], grid, cuts, xs, n_rows, bins)
             for _ in range(columns[index].lanes):
                 for row in range(n_rows):
                     scratch[lane + row] = tables[table + bins[row]]

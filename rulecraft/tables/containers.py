@@ -54,7 +54,7 @@ def _open(X: Any) -> Container:
     if hasattr(X, "to_series") and hasattr(X, "height"):
         return _polars(X)
     if hasattr(X, "column_names") and hasattr(X, "column"):
-        return Container(*X.shape, _positions(X.column_names), lambda at: from_arrow(X.column(at)))
+        return _arrow(X)
     if hasattr(X, "nnz"):
         raise DataError("X is sparse, which is not supported. Convert it with X.toarray().")
     if isinstance(X, Mapping):
@@ -99,8 +99,15 @@ def _polars(frame: Any) -> Container:
             return None
         return np.asarray(frame.to_numpy())
 
-    positions = _positions(frame.columns)
-    return Container(*frame.shape, positions, lambda at: from_polars(frame.to_series(at)), matrix)
+    def column(at: int) -> Positions | Coded:
+        return from_polars(frame.to_series(at))
+
+    return Container(frame.height, frame.width, _positions(frame.columns), column, matrix)
+
+
+def _arrow(table: Any) -> Container:
+    names = table.column_names
+    return Container(len(table), len(names), _positions(names), lambda at: from_arrow(table[at]))
 
 
 def _array(array: NDArray[Any]) -> Container:
@@ -149,8 +156,10 @@ def _mapping(columns: Mapping[Any, Any]) -> Container:
 
 
 def _rows(rows: list[Any]) -> Container:
-    if all(isinstance(row, dict | Mapping) for row in rows):
-        return _records(rows)
+    if all(hasattr(row, "keys") for row in rows):  # Mappings, and rows of frames and databases.
+        return _records([row if isinstance(row, dict) else dict(row) for row in rows])
+    if all(hasattr(row, "_asdict") for row in rows):
+        return _records([row._asdict() for row in rows])
     for number, row in enumerate(rows):
         if not _is_sequence(row):
             raise _not_a_table(f"a list whose item {number} is a {type(row).__name__}")
@@ -159,8 +168,6 @@ def _rows(rows: list[Any]) -> Container:
                 f"Row {number} (counting from 0) has {len(row)} values, "
                 f"but the first has {len(rows[0])}."
             )
-    if all(hasattr(row, "keys") for row in rows):  # Rows of a pandas frame.
-        return _records([dict(row) for row in rows])
     return Container(
         len(rows),
         len(rows[0]),

@@ -167,6 +167,9 @@ def _infer(name: str, raw: Coded) -> Input:
 def _encode(raw: Positions | Coded, column: Input, codes: dict[str, int]) -> Column:
     if isinstance(raw, Positions):
         return _checked(raw, column)
+    if len(raw.values) > len(raw.codes):  # A few rows of a large categorical.
+        cells = [raw.values[code] if code >= 0 else None for code in raw.codes.tolist()]
+        raw = Coded(np.arange(len(cells)), cells)
     unseen = len(column.levels)
     positions = [
         codes.get(value, unseen) if isinstance(value, str) else _position(value)

@@ -28,8 +28,11 @@ class Misfit(Exception):
 class ForeignObject(Misfit):
     """A value that could serve as no input at all."""
 
-    def __init__(self) -> None:
-        super().__init__("each argument must be a string, a number, a boolean or a date")
+    def __init__(self, value: object) -> None:
+        super().__init__(
+            f"its type is {type(value).__name__}, and each argument must be a string, a number, "
+            "a boolean or a date"
+        )
 
 
 def plain_value(value: object) -> Value | None:
@@ -48,12 +51,12 @@ def plain_value(value: object) -> Value | None:
         return _double(value)
     if isinstance(value, date):
         return _day(value)
-    raise ForeignObject
+    raise ForeignObject(value)
 
 
 def typed_value(value: object, kind: InputType) -> Value | None:
     """The value as an input of this type, or None if it is missing."""
-    plain = plain_value(value)
+    plain = value if type(value) is str else plain_value(value)
     if isinstance(plain, str):
         if kind == "text":
             return plain
@@ -94,7 +97,7 @@ def _numpy_day(value: np.datetime64 | np.timedelta64) -> date | None:
     if np.isnat(value):
         return None
     if isinstance(value, np.timedelta64):
-        raise ForeignObject
+        raise ForeignObject(value)
     day = value.astype("datetime64[D]").item()
     if not isinstance(day, date):
         raise Misfit("dates must lie in the years 1 to 9999")

@@ -59,6 +59,7 @@ CONTAINERS = {
     ),
     "mappings": records,
     "pandas rows": lambda columns: [row for _, row in pd.DataFrame(columns).iterrows()],
+    "named tuples": lambda columns: list(pd.DataFrame(columns).itertuples(index=False)),
     "mapping of columns": dict,
 }
 
