@@ -1,6 +1,7 @@
 """`rulecraft import`"""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,8 @@ def command(
     protect_inputs(output, file, data, round_to)
     saved = open_saved(file, trust_pickle)
     data = data or round_to
+    # Other libraries take every spelling for a category of its own.
+    reading = replace(reading, fold_text=bool(reading.fold_text))
     table = None if data is None else _read(data, reading, target)
     schema = Schema.of(table and table.data)
     imported = saved.matched(schema, dummies or None, live=data is not None)

@@ -13,6 +13,7 @@ from rulecraft.importers.columns import Schema
 from rulecraft.importers.dummies import Dummies
 from rulecraft.importers.models import Imported, read_model
 from rulecraft.importers.rounding import round_thresholds
+from rulecraft.importers.source import misread_rows
 from rulecraft.ir import Label, Value
 from rulecraft.ir.values import value_at
 from rulecraft.rules import Rules
@@ -50,6 +51,7 @@ def make_rules(imported: Imported, target: str | None, data: Any, round_to: Any)
     exact = None
     if data is not None:
         exact = Rules(compile_trees(trees))
+        _refuse_misreading(imported, data)
         _verify(exact, imported, _complete(_dense(data), imported, trees))
     if round_to is not None:
         return Rules(compile_trees(round_thresholds(trees, _dense(round_to))))
@@ -72,6 +74,15 @@ def _complete(data: Any, imported: Imported, trees: TreeModel) -> Any:
         return data
     present = [declared.name for declared in trees.inputs if declared.name not in fillers]
     return [row | fillers for row in row_values(data, trees.inputs, present)]
+
+
+def _refuse_misreading(imported: Imported, data: Any) -> None:
+    if rows := misread_rows(imported, data):
+        raise UnsupportedError(
+            f"In {len(rows):,} row(s) of the data, first in row {rows[0]} (counting from 0), the "
+            "model goes by something that rules cannot see, such as None beside NaN, a time of "
+            "day, or a dtype that it converts."
+        )
 
 
 def _verify(rules: Rules, imported: Imported, data: Any) -> None:

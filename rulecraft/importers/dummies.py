@@ -9,6 +9,7 @@ import numpy as np
 
 from rulecraft.errors import DataError, ParameterError, UnsupportedError
 from rulecraft.importers.features import Column, Feature, categories_of, key_of
+from rulecraft.importers.nodes import Nodes
 from rulecraft.importers.steps import Expect, Key, Lookup
 from rulecraft.ir import Input
 
@@ -46,14 +47,27 @@ def restore_dummies(
     for prefix, places in groups.items():
         column = originals[prefix]
         if column.seen is None and places[-1] - places[0] >= len(places):
-            raise UnsupportedError(
-                f"The columns that start with '{prefix}_' are not side by side, so some may not be "
-                "dummies. Pass data, or give dummies as a mapping from each column to its values."
-            )
+            raise _doubtful(column, "they are not side by side")
         suffixes = [names[at][len(prefix) + 1 :] for at in places]
         features = _features(column, suffixes, underscores)
         restored |= {names[at]: one for at, one in zip(places, features, strict=True)}
     return restored
+
+
+def check_guessed_dummies(given: Sequence[Feature], nodes: Nodes) -> None:
+    """Refuse a dummy, known by its name alone, that a tree splits as no 0 or 1 could be split."""
+    for at, feature in enumerate(given):
+        if feature.is_encoded and feature.column.seen is None:
+            for index in np.unique(nodes.splits.index[nodes.feature == at]):
+                if not all(-1 < cut <= 1 for cut in nodes.splits.sets[index].cuts):
+                    raise _doubtful(feature.column, "one holds other numbers than 0 and 1")
+
+
+def _doubtful(column: Column, reason: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"Not all of the columns that start with '{column.name}_' can be dummies: {reason}. "
+        "Pass data, or give dummies as a mapping from each column to its values."
+    )
 
 
 def _is_listed(suffix: str, column: Column) -> bool:

@@ -85,7 +85,7 @@ def _categories(
         if not feature.is_encoded:
             feature.column.as_objects |= categories.dtype == OBJECT
         if categories.dtype == OBJECT and any(category is None for category in categories):
-            feature = _with_none_for_gaps(feature)
+            feature = _with_none_for_gaps(feature, keys)
         rare = np.zeros(len(keys), bool)
         if rare_by_column[at] is not None:
             rare[rare_by_column[at]] = True
@@ -97,9 +97,11 @@ def _categories(
         yield _Categories(feature.then(expected), keys, codes, infrequent if rare.any() else None)
 
 
-def _with_none_for_gaps(feature: Feature) -> Feature:
+def _with_none_for_gaps(feature: Feature, keys: list[Key | None]) -> Feature:
     """None has reached the encoder, so any imputer before it was looking for NaN, in vain."""
     imputers = [s for s in feature.steps if isinstance(s, Replace) and s.old is None]
+    if any(imputer.made_up and imputer.new in keys for imputer in imputers):
+        raise _two_gaps(feature)
     feature.column.none_is_missing = True
     return replace(feature, steps=tuple(s for s in feature.steps if s not in imputers))
 

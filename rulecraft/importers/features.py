@@ -1,5 +1,6 @@
 """Features: the columns that a step or an estimator sees, each traced back to one raw column."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from rulecraft.errors import UnsupportedError
-from rulecraft.importers.steps import SPARSE, Expect, Key, Lookup, Step
+from rulecraft.importers.steps import NUMBER, SPARSE, Expect, Key, Lookup, Step
 from rulecraft.ir import Input
 from rulecraft.ir.values import position_of, type_of
 from rulecraft.tables.scalars import Misfit, plain_value
 
 DType = np.dtype[Any]
 SINGLE, DOUBLE, OBJECT = np.dtype(np.float32), np.dtype(np.float64), np.dtype(object)
+
+_log = logging.getLogger("rulecraft")
 
 
 @dataclass(eq=False)
@@ -29,7 +32,7 @@ class Column:
     as_objects: bool = False  # An encoder compares Python objects.
     none_is_missing: bool = False  # The model knows a gap as None, and not as NaN.
     categories: Sequence[Any] | None = None  # The model wants a pandas category of these.
-    recoded: bool = False  # The model looks those categories up by name.
+    closed: bool = False  # The model has no answer for a value outside them.
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,16 @@ def _keyed(categories: Sequence[Any], column: Column) -> tuple[list[Key | None],
     kinds = {type_of(value) for value in values if value is not None}
     keys = [v if v is None or isinstance(v, str) else position_of(v) for v in values]
     return keys, kinds
+
+
+def plain_codes(feature: Feature) -> Feature:
+    """A feature that is split by category, where nothing gives the codes a meaning."""
+    if not feature.is_encoded and feature.column.seen is None:
+        _log.warning(
+            "The model has no names for the categories of %r, so the rules test its codes.",
+            feature.column.name,
+        )
+    return feature.then(NUMBER)
 
 
 def coded(feature: Feature, categories: Sequence[Any]) -> Feature:

@@ -107,7 +107,7 @@ def _trees(nodes: Nodes, which: np.ndarray, sets: list[ValueSet], tested: list[i
         cut_start=by_node(stops - lengths, np.int32),
         cut_stop=by_node(stops, np.int32),
         cuts=np.array([cut for values in sets for cut in values.cuts], np.float64),
-        values=nodes.values[~inner],
+        values=nodes.values[~inner] + 0.0,  # No leaf reads "-0".
         rows=nodes.rows,
     )
     return trees if nodes.counts is None else replace(trees, counts=nodes.counts[~inner])

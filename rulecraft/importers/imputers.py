@@ -20,7 +20,9 @@ def simple_imputer(imputer: Any, features: list[Feature]) -> list[Feature]:
         new = key_of((fill.astype(SINGLE) if dtype == SINGLE else fill)[0], feature.column)
         old = _marker(imputer, feature)
         typed: list[Step] = [Expect("text")] if isinstance(new, str) else []
-        filled.append(feature.then(*typed, Replace(old, new), dtype=dtype))
+        filled.append(
+            feature.then(*typed, Replace(old, new, imputer.strategy == "constant"), dtype=dtype)
+        )
     if imputer.add_indicator:
         flags = missing_indicator(imputer.indicator_, features, imputer)
         filled += [flag.then(dtype=dtype) for flag in flags]

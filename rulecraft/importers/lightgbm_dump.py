@@ -66,7 +66,7 @@ def parse_dump(document: object) -> SavedModel:
         check_size(len(dump.tree_info), limits.NODES, "trees")
         check_size(len(dump.feature_names), limits.COLUMNS, "columns")
         trees = _dumped_trees(dump.tree_info)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise ModelError(f"This is not a valid LightGBM dump: {error}.") from None
     infos = map(dump.feature_infos.get, dump.feature_names)
     ranges = [Range(i.min_value, i.max_value, bool(i.values)) if i else Range() for i in infos]

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
-from rulecraft.importers.features import Feature, coded
+from rulecraft.importers.features import Feature, coded, plain_codes
 from rulecraft.importers.lightgbm_categories import category_columns
 from rulecraft.importers.lightgbm_text import (
     CATEGORICAL,
@@ -189,12 +189,15 @@ _FLUSH = Monotone(_highest_before_flush)
 
 def _prepared(saved: SavedModel, features: list[Feature]) -> list[Feature]:
     categories = category_columns(saved, features)
-    return [
-        coded(feature, categories[at])
-        if at in categories
-        else feature.then(NUMBER, *([] if feature.is_sparse else [_FLUSH]))
-        for at, feature in enumerate(features)
-    ]
+    prepared = []
+    for at, (feature, seen) in enumerate(zip(features, saved.ranges, strict=True)):
+        if at in categories:
+            prepared.append(coded(feature, categories[at]))
+        elif seen.categorical:
+            prepared.append(plain_codes(feature))
+        else:
+            prepared.append(feature.then(NUMBER, *([] if feature.is_sparse else [_FLUSH])))
+    return prepared
 
 
 def _predict(booster: Any, X: Any, classes: Sequence[Label]) -> Answers:

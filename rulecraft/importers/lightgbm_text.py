@@ -122,11 +122,11 @@ def _text_categories(tail: str) -> list[list[Any]]:
     _, found, listed = tail.rpartition("\npandas_categorical:")
     if found:
         try:
-            return msgspec.convert(json.loads(listed), list[list[Any]] | None) or []  # type: ignore[arg-type]
+            return msgspec.convert(json.loads(listed), list[list[Any]] | None) or []
         except (ValueError, RecursionError):
             raise ModelError("The last line, pandas_categorical, is cut off or damaged.") from None
     # Only LightGBM's Python package writes that line, so its absence alone proves nothing.
-    if tail.rpartition("\nend of parameters")[2].strip() or "\nend of parameters" not in tail:
+    if not tail.endswith("\nend of parameters\n"):
         raise ModelError("The model is cut off after its trees, where its categories are kept.")
     return []
 

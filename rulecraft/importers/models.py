@@ -7,7 +7,7 @@ from typing import Any
 from rulecraft.errors import ModelError, ParameterError, UnsupportedError
 from rulecraft.importers import lightgbm_models, own_trees, sklearn_trees, xgboost_models
 from rulecraft.importers.columns import Schema, match_columns
-from rulecraft.importers.dummies import Dummies
+from rulecraft.importers.dummies import Dummies, check_guessed_dummies
 from rulecraft.importers.features import Column, Feature
 from rulecraft.importers.folding import expectations, fold, input_for, known_values
 from rulecraft.importers.nodes import Estimator
@@ -78,6 +78,8 @@ def match_model(
         raise ModelError("Two of the model's columns have the same name.")
     underscores = estimator.underscores and first is None
     features = given = match_columns(names, width, schema, dummies, underscores)
+    if not steps:
+        check_guessed_dummies(given, estimator.nodes)
     for step in steps:
         features = transform(step, features)
     if len(features) != estimator.width:

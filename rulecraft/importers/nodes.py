@@ -83,7 +83,7 @@ class Nodes:
         """For each node, the index of its tree's root."""
         return np.repeat(self.roots, self.sizes)
 
-    def checked(self, width: int, spare: ArrayLike = 0) -> "Nodes":
+    def checked(self, width: int, spare: Integers | int = 0) -> "Nodes":
         """Make sure that these are trees, and put each parent before its children.
 
         `spare` is the number of nodes in each tree that pruning has left unused.

@@ -77,7 +77,7 @@ def read_content(content: bytes, trust_pickle: bool = False) -> SavedFile:
         return SavedFile(estimator, _loader("xgboost", model_file=bytearray(text.encode())))
     if "tree_info" in document:
         return SavedFile(lightgbm_models.read_saved(parse_dump(document)), None)
-    if "rulecraft" in document or re.search(r"(?im)^rulecraft \d", text[:10_000]):
+    if document.get("format") == "rulecraft" or re.search(r"(?im)^rulecraft \d", text[:10_000]):
         raise ModelError("These are rules already. `rulecraft compile` converts them.")
     raise ModelError(f"This is not a model that `import` knows. It reads {_FORMATS}.")
 

@@ -35,7 +35,7 @@ def min_max_scaler(scaler: Any, features: list[Feature]) -> list[Feature]:
     dtype = working_dtype(features, scaler.scale_.dtype)
     operations: list[Operation] = [(np.multiply, scaler.scale_), (np.add, scaler.min_)]
     if scaler.clip:
-        operations += _clipping(*scaler.feature_range, dtype)
+        operations += _clipping(scaler.feature_range, dtype)
     return _scaled(features, dtype, operations)
 
 
@@ -43,7 +43,7 @@ def max_abs_scaler(scaler: Any, features: list[Feature]) -> list[Feature]:
     dtype = working_dtype(features, scaler.scale_.dtype)
     operations = _division(scaler.scale_, features)
     if getattr(scaler, "clip", False):
-        operations += _clipping(-1.0, 1.0, dtype)
+        operations += _clipping((-1.0, 1.0), dtype)
     return _scaled(features, dtype, operations)
 
 
@@ -98,7 +98,8 @@ def _sparse_division(scale: Floats | None) -> list[Operation]:
     return [] if scale is None else [(np.multiply, 1.0 / scale)]
 
 
-def _clipping(low: float, high: float, dtype: DType) -> list[Operation]:
+def _clipping(ends: tuple[float, float], dtype: DType) -> list[Operation]:
+    low, high = ends
     return [(np.maximum, dtype.type(low)), (np.minimum, dtype.type(high))]
 
 

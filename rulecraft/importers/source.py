@@ -14,10 +14,11 @@ from rulecraft.importers.features import Column
 from rulecraft.importers.folding import known_values
 from rulecraft.importers.models import Imported, is_own_estimator, read_model
 from rulecraft.importers.nodes import Answers, predict_through
-from rulecraft.importers.source_table import Cells, source_table
+from rulecraft.importers.source_table import Cells, as_given, source_table
 from rulecraft.importers.steps import Key
 from rulecraft.ir import Input, Label, Value
 from rulecraft.ir.values import position_of
+from rulecraft.tables.frames import row_values
 from rulecraft.trees import Flags, Floats
 
 Row = Mapping[str, Value | None]
@@ -60,12 +61,37 @@ def ask_source(
     if not isinstance(source, Imported):
         source = read_model(model, Schema.of(data).typed_as(inputs))
     cells = {column: _cells(source, column, rows) for column in source.inputs}
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # Of unseen categories and overflow, which are the point.
-        parts = _answered(source, cells, len(rows))
+    parts = _answered(source, cells, len(rows))
     own = source.estimator.classes
     renamed = len(classes) == len(own) and set(classes) != set(own)
     return _assembled(parts, len(rows), source.labels or (classes if renamed else own), source)
+
+
+def misread_rows(source: Imported, data: Any) -> list[int]:
+    """The rows that the model answers otherwise in the caller's own table than by their values.
+
+    A table can hold more than rules see: None beside NaN, or a time of day.
+    """
+    table = as_given(source, data)
+    if table is None:
+        return []
+    try:
+        direct = _predict(source, table)
+    except Exception:  # It is in another form than the model takes, such as text for categories.
+        return []
+    rows = row_values(data, list(source.inputs.values()))
+    rebuilt = ask_source(source, (), rows)
+    classes = source.labels or source.estimator.classes
+    given = _assembled([(list(range(len(rows))), direct)], len(rows), classes, source)
+    if rebuilt.probabilities is not None and given.probabilities is not None:
+        differs = (np.abs(rebuilt.probabilities - given.probabilities) > given.tolerance).any(
+            axis=1
+        )
+    elif classes:
+        differs = np.array(rebuilt.values, object) != np.array(given.values, object)
+    else:
+        differs = np.abs(np.array(rebuilt.values, float) - direct[0]) > given.tolerance
+    return list(np.flatnonzero(differs & ~rebuilt.refused).tolist())
 
 
 def _reads_rows(model: Any, inputs: Sequence[Input]) -> bool:
@@ -86,27 +112,28 @@ def _cells(source: Imported, column: Column, rows: Sequence[Row]) -> list[Key | 
     return [v if v is None or isinstance(v, str | float) else position_of(v) for v in values]
 
 
-def _call(source: Imported, cells: Cells) -> Answers:
-    estimator = source.estimator
-    return estimator.predict(source.model, source_table(source, cells), estimator.classes)
+def _predict(source: Imported, table: Any) -> Answers:
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # Of unseen categories and overflow, which are the point.
+        return source.estimator.predict(source.model, table, source.estimator.classes)
 
 
 def _try(source: Imported, cells: Cells) -> Answers | None:
     try:
-        return _call(source, cells)
+        return _predict(source, source_table(source, cells))
     except Exception:  # Each library has its own errors for a value that it refuses.
         return None
 
 
 def _answered(source: Imported, cells: Cells, n_rows: int) -> list[tuple[list[int], Answers]]:
     """Batches of row numbers, with their answers. The rows left out are refused."""
-    everything = list(range(n_rows))
+    refused = _outside_closed_columns(source, cells)
     if not n_rows:
         return []
-    if (answers := _try(source, cells)) is not None:
-        return [(everything, answers)]
-    refused = _refused_for_a_cell(source, cells)
-    parts, pending = [], [[row for row in everything if row not in refused]]
+    if not refused and (answers := _try(source, cells)) is not None:
+        return [(list(range(n_rows)), answers)]
+    refused |= _refused_for_a_cell(source, cells)
+    parts, pending = [], [[row for row in range(n_rows) if row not in refused]]
     while pending:  # Halving finds whatever else the model refuses.
         if not (batch := pending.pop()):
             continue
@@ -118,11 +145,19 @@ def _answered(source: Imported, cells: Cells, n_rows: int) -> list[tuple[list[in
     return parts
 
 
+def _outside_closed_columns(source: Imported, cells: Cells) -> set[int]:
+    rows: set[int] = set()
+    for column in (column for column in cells if column.closed):
+        known = {None, *known_values(source.said[column])}
+        rows.update(row for row, value in enumerate(cells[column]) if value not in known)
+    return rows
+
+
 def _refused_for_a_cell(source: Imported, cells: Cells) -> set[int]:
     """Try each kind of suspect cell once per column, in a row that is otherwise ordinary."""
     ordinary: Cells = {column: [source.ordinary(column)] for column in cells}
     try:
-        _call(source, ordinary)
+        _predict(source, source_table(source, ordinary))
     except Exception as error:
         raise DataError(f"The source model fails on an ordinary row: {error}") from error
     suspects: dict[Hashable, dict[Column, list[int]]] = {}

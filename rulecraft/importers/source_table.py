@@ -34,6 +34,15 @@ def source_table(source: Imported, cells: Cells) -> Any:
     return pd.DataFrame(dict(zip(source.names or range(len(arrays)), columns, strict=True)))
 
 
+def as_given(source: Imported, data: Any) -> Any:
+    """The caller's own table, cut down to the model's columns. None if it needs more than that."""
+    if any(feature.is_encoded or feature.column.seen is None for feature in source.given):
+        return None
+    if hasattr(data, "iloc") and all(isinstance(name, str) for name in data.columns):
+        return data[[feature.column.name for feature in source.given]]
+    return data if hasattr(data, "iloc") or isinstance(data, np.ndarray) else None
+
+
 def _array(feature: Feature, kind: InputType, cells: Sequence[Key | None]) -> Any:
     column = feature.column
     for step in feature.steps:
@@ -41,29 +50,23 @@ def _array(feature: Feature, kind: InputType, cells: Sequence[Key | None]) -> An
             flags = [step.missing if cell is None else cell in step.table for cell in cells]
             return np.array(flags, np.float32 if column.single else np.float64)
     if column.categories is not None:
-        return _categorical(column, column.categories, kind, cells)
+        return _categorical(column, column.categories, cells)
     if kind == "text" or column.as_objects:
         gap = None if column.none_is_missing else np.nan
         return np.array([gap if cell is None else _value(cell, kind) for cell in cells], object)
     numbers = np.array(cells, np.float64)
-    if kind == "date":
-        return numbers.astype("datetime64[D]").astype("datetime64[s]")
-    return numbers.astype(np.float32) if column.single else numbers
+    with np.errstate(all="ignore"):
+        if kind == "date":
+            return numbers.astype("datetime64[D]").astype("datetime64[s]")
+        return numbers.astype(np.float32) if column.single else numbers
 
 
 def _value(cell: Key, kind: InputType) -> object:
     return cell if isinstance(cell, str) else value_at(cell, kind)
 
 
-def _categorical(
-    column: Column, categories: Sequence[Any], kind: InputType, cells: Sequence[Key | None]
-) -> Any:
+def _categorical(column: Column, categories: Sequence[Any], cells: Sequence[Key | None]) -> Any:
     import pandas as pd
 
-    keys, _ = categories_of(categories, column)
-    codes = {key: code for code, key in enumerate(keys)} | {None: -1}
-    if column.recoded:  # Let the model meet unseen values itself. To pandas they are missing.
-        unseen = [cell for cell in dict.fromkeys(cells) if cell not in codes and cell is not None]
-        codes |= {key: code for code, key in enumerate(unseen, len(categories))}
-        categories = [*categories, *(_value(key, kind) for key in unseen)]
+    codes = {key: code for code, key in enumerate(categories_of(categories, column)[0])}
     return pd.Categorical.from_codes([codes.get(cell, -1) for cell in cells], categories)

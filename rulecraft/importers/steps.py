@@ -22,7 +22,6 @@ from rulecraft.trees import Floats
 
 Key = float | str
 
-_MAGNITUDE = np.int64(2**63 - 1)
 _INFINITY = int(np.float64(np.inf).view(np.int64))
 # Where float32 would continue, if it did not overflow.
 _BEYOND_FLOAT32 = 2.0**128
@@ -72,7 +71,8 @@ def highest_input(function: Callable[[Floats], NDArray[np.generic]], cuts: Float
 
 
 def _double_at(rank: NDArray[np.int64]) -> Floats:
-    return np.copysign((np.abs(rank) & _MAGNITUDE).view(np.float64), rank)
+    doubles: Floats = np.copysign(np.abs(rank).view(np.float64), rank)
+    return doubles
 
 
 def _highest_before_float32(cuts: Floats) -> Floats:
@@ -94,6 +94,7 @@ class Replace:
 
     old: Key | None
     new: Key | None
+    made_up: bool = False  # Whether `new` is a constant, and not a value from the data.
 
     def pull(self, sets: list[ValueSet]) -> list[ValueSet]:
         if self.old is None:

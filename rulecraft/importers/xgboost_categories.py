@@ -1,14 +1,13 @@
 """The names behind XGBoost's category codes. Models store them since 3.1."""
 
 import logging
-from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
-from rulecraft.errors import ModelError, UnsupportedError
-from rulecraft.importers.features import Column, Feature, coded
-from rulecraft.importers.steps import NUMBER, Lookup
-from rulecraft.importers.xgboost_json import Categories, Names
+from rulecraft.errors import DataError, ModelError, UnsupportedError
+from rulecraft.importers.features import Column, Feature, coded, plain_codes
+from rulecraft.importers.steps import Lookup
+from rulecraft.importers.xgboost_json import Categories, Forest, Names
 
 # Before this version, the offsets of names that came from pandas count characters, not bytes.
 _WHOLE_NAMES_SINCE = [3, 3]
@@ -16,39 +15,50 @@ _WHOLE_NAMES_SINCE = [3, 3]
 _log = logging.getLogger("rulecraft")
 
 
-def by_category(feature: Feature, at: int, stored: Categories, version: list[int]) -> Feature:
+def by_category(feature: Feature, at: int, forest: Forest, version: list[int]) -> Feature:
     """A feature that XGBoost splits by category, as its code."""
-    column = feature.column
+    column, stored = feature.column, forest.cats
     names = stored.enc[at] if at < len(stored.enc) else Names([])
     if not names.values and not names.offsets:
-        return _unnamed(feature)
+        return _unnamed(feature, at, forest)
+    # An unknown name is an error, though XGBoost 3.2 mostly takes the next name in its place.
+    column.closed = True
     if names.offsets is None:
-        column.recoded = True
         return coded(feature, names.values)
     pieces = _pieces(names.values, names.offsets)
     texts = _decoded(pieces)
     if texts is not None and (
         version >= _WHOLE_NAMES_SINCE or "".join(texts).isascii() or set(texts) & _wide(column)
     ):
-        column.recoded = True
         return coded(feature, texts)
     return _as_xgboost_confuses(coded(feature, _recovered(pieces, column)), pieces, at, stored)
 
 
-def _unnamed(feature: Feature) -> Feature:
+def _unnamed(feature: Feature, at: int, forest: Forest) -> Feature:
+    """Like XGBoost itself, trust that the caller's categories are those of training."""
     column = feature.column
-    if not feature.is_encoded:
-        if column.seen_categories is not None:
-            return coded(feature, column.seen_categories)
-        if column.seen is not None and column.seen.type == "text":
-            return coded(feature, column.seen.levels)
-        if column.seen is None:
-            _log.warning(
-                "The model has no names for the categories of %r, so the rules test its codes. "
-                "Pass data (--data) to name them.",
-                column.name,
-            )
-    return feature.then(NUMBER)
+    categories = column.seen_categories or (column.seen.levels if column.seen else ())
+    if feature.is_encoded or not categories:
+        return plain_codes(feature)
+    if (highest := _highest_code(at, forest)) >= len(categories):
+        raise DataError(
+            f"The model knows at least {highest + 1} categories of {column.name!r}, and the data "
+            f"has {len(categories)}. It must have all those of training, since they give the codes."
+        )
+    return coded(feature, categories)
+
+
+def _highest_code(at: int, forest: Forest) -> int:
+    codes = (
+        code
+        for tree in forest.trees
+        for node, start, size in zip(
+            tree.categories_nodes, tree.categories_segments, tree.categories_sizes, strict=False
+        )
+        if tree.split_indices[node : node + 1] == [at]
+        for code in tree.categories[start : start + size]
+    )
+    return max(codes, default=0)
 
 
 def _pieces(values: list[int | float], offsets: list[int]) -> list[bytes]:
@@ -100,4 +110,4 @@ def _as_xgboost_confuses(
         feature.column.name,
     )
     table: dict[Any, float] = {float(code): first[piece] for code, piece in enumerate(pieces)}
-    return replace(feature, steps=(*feature.steps, Lookup(table, None, None)))
+    return feature.then(Lookup(table, None, None))

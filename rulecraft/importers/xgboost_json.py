@@ -99,7 +99,7 @@ def parse_document(document: object) -> tuple[Document, Forest]:
                 f"rulecraft reads versions up to {_NEWEST_VERSION}."
             )
         return saved, _forest(saved.learner.gradient_booster)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise ModelError(f"This is not a valid XGBoost model: {error}.") from None
 
 
@@ -156,13 +156,13 @@ def read_nodes(trees: list[Tree], width: int, leaf_width: int) -> Nodes:
     nodes = Nodes(sizes, np.where(inner, feature, LEAF), left, right, splits, values)
     for number, (tree, root) in enumerate(zip(trees, nodes.roots.tolist(), strict=True)):
         _put_category_splits(number, tree, root, splits)
-    return nodes.checked(width, spare=[tree.tree_param.num_deleted for tree in trees])
+    return nodes.checked(width, spare=np.array([tree.tree_param.num_deleted for tree in trees]))
 
 
 def _check_lengths(number: int, tree: Tree, leaf_width: int) -> None:
     shape = tree.tree_param
     tree.split_type = tree.split_type or [0] * len(tree.left_children)
-    per_node = (
+    per_node: tuple[list[Any], ...] = (
         tree.left_children, tree.right_children, tree.split_indices, tree.split_conditions,
         tree.default_left, tree.split_type,
     )  # fmt: skip

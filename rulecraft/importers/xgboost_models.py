@@ -193,7 +193,7 @@ def _prepared(
     prepared = []
     for at, (feature, kind) in enumerate(zip(features, kinds, strict=True)):
         if kind == "c":
-            feature = by_category(feature, at, forest.cats, saved.version)
+            feature = by_category(feature, at, forest, saved.version)
         else:
             feature = feature.then(Expect("boolean") if kind == "i" else NUMBER)
         feature = _absent_as_missing(feature).then(FLOAT32)

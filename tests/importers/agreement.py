@@ -1,0 +1,93 @@
+"""Tables to fit on, and the comparison of rules with the model that they came from."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+
+import rulecraft as rc
+from rulecraft.audit.boundary import boundary_rows
+from rulecraft.importers.source import ask_source
+from rulecraft.tables.frames import row_values
+
+NUMBERS = ["income", "age in years", "balance"]
+TEXTS = ["job", "地域"]
+
+seeds = st.integers(0, 10_000)
+tasks = st.sampled_from(["number", "binary", "multiclass"])
+
+
+def table(seed=0, task="binary", *, n=150, gaps=True, texts=None, dtype=np.float64):
+    """Numbers of several scales, with zeros and ties; `texts` is the dtype of the text columns."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "income": random.lognormal(10, 1, n).round(2),
+            "age in years": random.integers(18, 30, n),
+            "balance": random.normal(0, 0.1, n) * (random.random(n) < 0.7),
+        }
+    ).astype(dtype)
+    signal = (
+        np.log(X["income"]) + X["age in years"] / 4 + X["balance"] * 10 + random.normal(0, 1, n)
+    )
+    if texts:
+        jobs = random.choice(5, n, p=[0.35, 0.3, 0.27, 0.05, 0.03])
+        places = random.integers(0, 3, n)
+        X["job"] = np.array(["clerk", "part time", "it's", "cook", "Clerk"])[jobs]
+        X["地域"] = np.array(["east", "north", "west"])[places]
+        signal += np.array([2, -2, 0, 3, -3])[jobs] + np.array([0, 2, -1])[places]
+    for at, name in enumerate(X.columns[::2] if gaps else ()):
+        missing = random.random(n) < 0.15
+        X[name] = X[name].mask(missing)
+        signal += missing * (2 if at % 2 else -2)
+    X = X.astype(dict.fromkeys(TEXTS, texts)) if texts else X
+    if task == "number":
+        return X, (signal - signal.min() + 1).to_numpy(np.float64)
+    return X, pd.qcut(signal, 2 if task == "binary" else 3, labels=False).to_numpy()
+
+
+def fitted(model, X, y, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return model.fit(X, y, **options)
+
+
+def assert_same_on_data(rules, model, X, tolerance=1e-12):
+    """Straight against `predict`, with none of rulecraft's code between the data and the model."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if rules.classes:
+            expected = model.predict_proba(X)
+            np.testing.assert_allclose(rules.predict_proba(X), expected, 0, tolerance)
+            clear = np.diff(np.sort(expected)[:, -2:])[:, 0] >= (tolerance > 1e-12) * tolerance
+            assert rules.predict(X)[clear].tolist() == model.predict(X)[clear].tolist()
+        else:
+            np.testing.assert_allclose(rules.predict(X), model.predict(X), tolerance, tolerance)
+
+
+def assert_same_on_edges(rules, model, X, data=None, limit=1500):
+    """On the data and on the rows that sit at the edge of each test."""
+    rows = row_values(X, rules.inputs) + boundary_rows(rules.ir, limit).rows
+    said = ask_source(model, rules.inputs, rows, data)
+    assert not said.refused[: len(X)].any()
+    taken = np.flatnonzero(~said.refused)
+    assert len(taken) > len(X)
+    rows, values = [rows[at] for at in taken], np.array([said.values[at] for at in taken])
+    if not rules.classes:
+        np.testing.assert_allclose(rules.predict(rows), values, 0, said.tolerance)
+        return said
+    shares = rules.predict_proba(rows)
+    if said.probabilities is not None:
+        np.testing.assert_allclose(shares, said.probabilities[taken], 0, said.tolerance)
+    clear = np.diff(np.sort(shares)[:, -2:])[:, 0] >= said.rounds_scores * 2 * said.tolerance
+    assert rules.predict(rows)[clear].tolist() == values[clear].tolist()
+    return said
+
+
+def assert_imports(model, X, tolerance=1e-12):
+    """The model compiles, without data, to rules that decide as it does."""
+    rules = rc.compile(model)
+    assert_same_on_data(rules, model, X, tolerance)
+    assert_same_on_edges(rules, model, X)
+    return rules
