@@ -1,5 +1,6 @@
 """The small phrases and tables that audit results share."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
@@ -9,6 +10,9 @@ from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, conjunction
 from rulecraft.ir.spelling import spell_name, spell_value
 from rulecraft.ir.values import EVERYTHING
+
+# Characters that break or reorder a line, or that XML cannot hold.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def counted(number: float, noun: str) -> str:
@@ -25,6 +29,15 @@ def listed(items: Sequence[str], more: bool = False) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
 
 
+def plain_text(value: Value | Label | None) -> str:
+    """A name or value for a picture or a page: in quotes only if it could not be seen without."""
+    if not isinstance(value, str):
+        return spell_decision(value)
+    if value and value == value.strip() and not _UNSEEN.search(value):
+        return value
+    return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", spell_value(value))
+
+
 def spell_cell(name: str, value: Value | None) -> str:
     return spell_name(name) + (" is missing" if value is None else f" = {spell_value(value)}")
 
@@ -33,12 +46,12 @@ def spell_row(row: Mapping[str, Value | None], names: Iterable[str] | None = Non
     return ", ".join(spell_cell(name, row[name]) for name in (row if names is None else names))
 
 
-def spell_decision(value: Label | float | None) -> str:
+def spell_decision(value: Value | Label | None) -> str:
     return "no decision" if value is None else spell_value(value)
 
 
 def spell_shares(shares: Mapping[Label, float]) -> str:
-    return ", ".join(f"{spell_value(label)} {share:.1%}" for label, share in shares.items())
+    return ", ".join(f"{spell_value(label)} {p:.1%}" for label, p in shares.items() if p)
 
 
 def spell_counts(counts: Mapping[Label, float]) -> str:

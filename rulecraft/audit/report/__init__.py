@@ -1,0 +1,128 @@
+"""One self-contained HTML page on which a model can be signed off."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from markupsafe import Markup
+
+from rulecraft.audit import wording
+from rulecraft.audit.arguments import require_rules
+from rulecraft.audit.check import CheckResult, check
+from rulecraft.audit.diff import DiffResult, diff
+from rulecraft.audit.listing import rule_rows
+from rulecraft.audit.metrics import ClassMetrics, Metrics, measure
+from rulecraft.audit.palette import class_colours
+from rulecraft.audit.places import sources_of
+from rulecraft.audit.plot import plot
+from rulecraft.audit.report.importance import Importances, importances
+from rulecraft.audit.tally import true_values
+from rulecraft.audit.verify import DEFAULT_ENGINES, Verification, verify
+from rulecraft.emit.templating import render
+from rulecraft.files import PathLike, write_bytes
+from rulecraft.ir import Ensemble
+from rulecraft.ir.walk import tested_inputs
+from rulecraft.rules import Rules
+
+_LEAVES_DRAWN, _LEAVES_DRAWN_OF_ENSEMBLE = 60, 16
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The results behind the page. `html` is the page itself."""
+
+    rules: Rules
+    title: str
+    check: CheckResult
+    verification: Verification
+    importances: Importances
+    metrics: Metrics | None
+    against: Rules | None
+    diff: DiffResult | None
+
+    @property
+    def ok(self) -> bool:
+        """Whether `check` and `verify` pass. A difference from the old version is expected."""
+        return self.check.ok and self.verification.ok
+
+    @property
+    def html(self) -> str:
+        model = self.rules.ir
+        sources = sources_of(model)
+        leaves = _LEAVES_DRAWN_OF_ENSEMBLE if isinstance(model.body, Ensemble) else _LEAVES_DRAWN
+        return render(
+            "report/page.html.j2",
+            report=self,
+            model=model,
+            version=version("rulecraft"),
+            used=[(source.file, Rules(source.model)) for source in sources[1:]],
+            ensembles=[source for source in sources if isinstance(source.model.body, Ensemble)],
+            rows=list(rule_rows(self.rules, leaves=False)),
+            tallies={each.rule: each for each in self.check.rules},
+            tested={column.name for column in tested_inputs(model)},
+            has_labels=isinstance(self.metrics, ClassMetrics),
+            picture=Markup(plot(self.rules, max_leaves=leaves).svg),  # Its template has escaped it.
+            colours=class_colours(self.rules.classes),
+            words=wording,
+        )
+
+    def save(self, path: PathLike) -> None:
+        write_bytes(path, self.html.encode())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "hash": self.rules.hash,
+            "check": self.check.to_dict(),
+            "verify": self.verification.to_dict(),
+            "importances": self.importances.shares,
+            "metrics": self.metrics and self.metrics.to_dict(),
+            "diff": self.diff and self.diff.to_dict(),
+        }
+
+    def __str__(self) -> str:
+        agreement = "Every target agrees." if self.verification.ok else "FAILED."
+        lines = [
+            f"SHA-256: {self.rules.hash}",
+            f"Check: {self.check.summary}",
+            f"Verify: {agreement}",
+        ]
+        return "\n".join([*lines, f"Diff: {self.diff.summary}"] if self.diff else lines)
+
+    __repr__ = __str__
+
+
+def report(
+    rules: Rules,
+    path: PathLike | None = None,
+    *,
+    data: Any = None,
+    y: Any = None,
+    against: Rules | None = None,
+    title: str | None = None,
+    engines: Any = DEFAULT_ENGINES,
+    budget: int | None = None,
+) -> Report:
+    """Check, verify and measure the rules, and write the page if given a path.
+
+    `data` and `y` are as for `check`, and `against` is the old version for `diff`.
+    """
+    require_rules("report", rules, *([] if against is None else [against]))
+    checked = check(rules, data, y, budget=budget)
+    truth = None if data is None else true_values(rules.ir.target, data, y)
+    is_labelled = truth is not None and any(v is not None and v == v for v in truth.tolist())
+    result = Report(
+        rules,
+        f"Audit of the rules for {rules.ir.target.name}" if title is None else title,
+        checked,
+        verify(rules, data=data, engines=engines),
+        importances(rules, data),
+        measure(truth, rules.predict(data), rules.classes)
+        if truth is not None and is_labelled
+        else None,
+        against,
+        None if against is None else diff(against, rules, data, budget=budget),
+    )
+    if path is not None:
+        result.save(path)
+    return result
