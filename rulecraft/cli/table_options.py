@@ -117,5 +117,5 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
         command(*args, reading=reading, **given)
 
     for option in reversed(_OPTIONS):
-        with_reading = option(with_reading)  # type: ignore[assignment]
+        with_reading = option(with_reading)
     return with_reading

@@ -8,8 +8,11 @@ import pyarrow.compute as pc
 
 from rulecraft.errors import UnsupportedError
 from rulecraft.tables.formulas import escape_formulas
+from rulecraft.tables.searching import may_hold
 
 _SAMPLE = 2048
+# A spreadsheet may split at any usual delimiter, and so start a cell in the middle of one.
+_NEED_QUOTES = '",;\t\r\n'
 
 
 @dataclass(frozen=True)
@@ -42,19 +45,21 @@ class CsvText:
         if not is_double:
             if not self.verbatim:
                 texts, escaped = escape_formulas(texts)
-            texts = self._quoted(texts)
+            texts = _quoted(texts)
         if is_coded:
             texts = texts.take(values.indices)
             escaped = None if escaped is None else escaped.take(values.indices)
         return texts, 0 if escaped is None else escaped.true_count
 
-    def _quoted(self, texts: pa.Array) -> pa.Array:
-        # A spreadsheet may split at any usual delimiter, and so start a cell in the middle.
-        special = pc.match_substring_regex(texts, '^$|[",;\t\r\n]')
-        if not special.true_count:
-            return texts
-        doubled = pc.replace_substring(texts, '"', '""')
-        return pc.if_else(special, pc.binary_join_element_wise('"', doubled, '"', ""), texts)
+
+def _quoted(texts: pa.Array) -> pa.Array:
+    special = pc.equal(pc.binary_length(texts), 0)
+    if may_hold([texts], _NEED_QUOTES):
+        special = pc.or_(special, pc.match_substring_regex(texts, f"[{_NEED_QUOTES}]"))
+    if not special.true_count:
+        return texts
+    doubled = pc.replace_substring(texts, '"', '""')
+    return pc.if_else(special, pc.binary_join_element_wise('"', doubled, '"', ""), texts)
 
 
 def as_text(name: str, values: pa.Array) -> pa.Array:

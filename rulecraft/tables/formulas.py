@@ -3,7 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_STARTS_FORMULA = r"^[\s\pZ]*[=+\-@＝＋－＠]"
+from rulecraft.tables.searching import literal, may_hold
+
+_SIGNS = "=+-@＝＋－＠"
+_STARTS_FORMULA = rf"^[\s\pZ]*[{literal(_SIGNS)}]"
 # With no letter in it, a cell that starts with a sign can call no function and name no cell.
 _SIGNED = r"[+\-＋－][\pN\s\pZ().,/%:'’$€£¥+\-（）．，－]*"
 _HARMLESS = (
@@ -16,6 +19,8 @@ _HARMLESS = (
 
 def escape_formulas(texts: pa.Array) -> tuple[pa.Array, pa.Array | None]:
     """The texts with an apostrophe before each formula, and which they are, if there are any."""
+    if not may_hold([texts], _SIGNS):
+        return texts, None
     risky = pc.match_substring_regex(texts, _STARTS_FORMULA)
     if risky.true_count:
         risky = pc.and_not(risky, pc.match_substring_regex(texts, _HARMLESS))

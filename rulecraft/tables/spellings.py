@@ -52,11 +52,6 @@ def by_spelling(texts: Iterable[str]) -> dict[str, list[str]]:
     return dict(groups)
 
 
-def literal(text: str) -> str:
-    """A pattern for Arrow that matches this text. `re.escape` writes escapes that it refuses."""
-    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
-
-
 def shown(text: str) -> str:
     """A cell as a message quotes it."""
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")

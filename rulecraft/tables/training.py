@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ from rulecraft.tables.inference import column_type, guess_input, is_identifier, 
 from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.overlap import map_ahead
 from rulecraft.tables.spellings import counted
 from rulecraft.tables.totals import summary_cell
 
@@ -86,8 +88,8 @@ def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
                 f"Left out column {at + 1}, which has no header. --type {names[at]}=TYPE keeps it."
             )
     inputs = []
-    for at in named_columns(table, taken):
-        kind = column_type(table, at)
+    positions = named_columns(table, taken)
+    for at, kind in zip(positions, map_ahead(partial(column_type, table), positions), strict=True):
         if kind == "text" and at not in table.given_types and is_identifier(table, at):
             _log.warning(
                 f"Left out column {names[at]!r}: nearly every row has its own value, like an "

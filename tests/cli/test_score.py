@@ -56,7 +56,7 @@ def test_columns_rows_and_counts(policy):
 def test_many_batches_give_what_predict_gives(tmp_path, monkeypatch, suffix, target):
     model, output = tmp_path / "m.rules", tmp_path / f"o.{suffix}"
     run_cli("learn", PENGUINS, "--target", target, "-o", model)
-    monkeypatch.setattr(delimited, "CHARACTERS_PER_COLUMN", 300)
+    monkeypatch.setattr(delimited, "BYTES_PER_COLUMN", 300)
     monkeypatch.setattr(scoring, "_RESULT_CELLS", 100)
     assert run_cli("score", model, PENGUINS, "--proba", "--rule", "-o", output).exit_code == 0
     readers = {

@@ -23,7 +23,7 @@ def batch_size(monkeypatch):
     """Make batches as small as a row or two."""
 
     def shrink(size):
-        monkeypatch.setattr(delimited, "CHARACTERS_PER_COLUMN", size)
+        monkeypatch.setattr(delimited, "BYTES_PER_COLUMN", size)
         monkeypatch.setattr(source, "BATCH_CELLS", 16 * size)
 
     return shrink

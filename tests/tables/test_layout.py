@@ -130,6 +130,11 @@ def test_an_unclosed_quote_swallows_no_rows(read, rest):
         read('a,b\n1,w\n2,"x\n' + rest)
 
 
+def test_an_unclosed_quote_in_the_header(read):
+    with pytest.raises(DataError, match=r"row 1, .* is never closed"):
+        read('a,"b\n' + "1,2\n" * 300, [Input("a", "number")])
+
+
 def test_a_quote_inside_a_cell_is_text(read):
     assert read('a,b\n5" nail,"x\ny"\n').data.to_pylist() == [{"a": '5" nail', "b": "x\ny"}]
 
@@ -142,7 +147,7 @@ def test_other_encodings_need_the_option(read, encoding):
 
 
 def test_a_bad_byte_is_named_with_its_cell(read):
-    with pytest.raises(DataError, match=r"row 3, column 'b': the byte 0xe9 .*cp1252"):
+    with pytest.raises(DataError, match=r"row 3, column 'b': this is not utf-8 .*cp1252"):
         read("a,b\n1,x\n2,café\n".encode("cp1252"))
 
 
@@ -167,6 +172,10 @@ def test_files_that_hold_no_table(read):
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(delimited, "ROW_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "ROW_BYTES", 100)
     with pytest.raises(LimitError, match="limit of 100"):
         read("a\n" + "x" * 200)
+    with pytest.raises(LimitError, match="limit of 100"):
+        read("a\n" + "x\n" * 300 + "x" * 200)
+    with pytest.raises(DataError, match=r"row 302, .* is never closed"):
+        read("a\n" + "x\n" * 300 + '"' + "x\n" * 200)

@@ -17,8 +17,8 @@ from rulecraft.tables.spellings import PADDING, shown, usual_width
 
 # In lower case. They mean missing among numbers, dates and booleans, but not among text.
 MISSING_WORDS = (
-    "", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "none", "nil",
-    "missing", "\\n", "?", ".", "-", "--", "---", "–", "—", "―", "ー", "欠損", "欠測",
+    "", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "none",
+    "nil", "missing", "\\n", "?", ".", "-", "--", "---", "–", "—", "―", "ー", "欠損", "欠測",
 )  # fmt: skip
 
 

@@ -2,9 +2,12 @@
 
 import re
 from datetime import date, timedelta
+from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rulecraft.tables.cells.column import Cells, Survey, distinct, spread, tidy, try_cast
 
@@ -40,6 +43,9 @@ _FORMS = (
     _YEAR_FIRST, _WITH_ERA, _NAMED_YEAR_FIRST, _NAMED_DAY_FIRST, _NAMED_MONTH_FIRST, _NUMERIC,
 )  # fmt: skip
 DATE = f"(?:{_WEEKDAY})?(?:{'|'.join(_FORMS)})(?:{_KANJI_WEEKDAY})?(?:{_TIME}(?:{_ZONE})?)?"
+_AROUND_DAY = (
+    rf"^{_WEEKDAY}|{_KANJI_WEEKDAY}(?:{_TIME})?$|{_TIME}$|^(\d{{4}}-\d\d-\d\d)[t ]{_HOUR}$"
+)
 _SERIAL = r"(\d{1,6})(?:[.,]\d+)?"
 # Day 0 of each system. Excel counts a 29 February 1900, so its days before 61 are not read.
 _SERIAL_STARTS = {"1900": (date(1899, 12, 30), 61), "1904": (date(1904, 1, 1), 0)}
@@ -59,13 +65,14 @@ class DateReader:
         if is_native and not cells.options.missing:
             return cells.values.cast(pa.date32(), safe=False)
         cells = cells.as_strings()
-        if (days := try_cast(cells.values, pa.date32())) is not None:
-            return days
-        texts, codes = distinct(_days_only(cells))
-        readings = [_readings(text) for text in texts]
+        for iso_type in (pa.date32(), pa.timestamp("us")):
+            if (moments := try_cast(cells.values, iso_type)) is not None:
+                return moments.cast(pa.date32(), safe=False)
+        texts, codes = _distinct_days(cells)
         self._order = self._order or cells.options.date_order or _first_order(texts)
         dates = []
-        for code, (text, ways) in enumerate(zip(texts, readings, strict=True)):
+        for code, text in enumerate(texts):
+            ways = _readings(text)
             day = self._chosen(cells, text, ways) or _from_serial(text, cells.options.date_serials)
             if day is None:
                 raise self._fault(cells, int((codes == code).argmax()), text, ways)
@@ -101,7 +108,7 @@ class DateReader:
 
 def date_order(cells: Cells) -> str | None:
     """The order shown by the first cell that can be read in only one way."""
-    return _first_order(distinct(_days_only(cells.as_strings()))[0])
+    return _first_order(_distinct_days(cells.as_strings())[0])
 
 
 def _from_serial(text: str, system: str | None) -> date | None:
@@ -111,14 +118,17 @@ def _from_serial(text: str, system: str | None) -> date | None:
     return start + timedelta(int(found[1])) if int(found[1]) >= first_day else None
 
 
-def _days_only(cells: Cells) -> pa.ChunkedArray:
-    around = f"^{_WEEKDAY}|{_KANJI_WEEKDAY}(?:{_TIME})?$|{_TIME}$"
-    return pc.replace_substring_regex(tidy(cells.values), around, "")
+def _distinct_days(cells: Cells) -> tuple[list[str], NDArray[np.int32]]:
+    """Like `distinct`, for the tidy cells without weekday and time."""
+    coded = cells.values.dictionary_encode(null_encoding="encode").combine_chunks()
+    written = tidy(pa.chunked_array([coded.dictionary]))
+    texts, codes = distinct(pc.replace_substring_regex(written, _AROUND_DAY, r"\1"))
+    return texts, codes.take(coded.indices.to_numpy())
 
 
 def _first_order(texts: list[str]) -> str | None:
     for text in texts:
-        if not _has_short_year(text) and len(ways := _readings(text)) == 1:
+        if len(ways := _readings(text)) == 1 and not _has_short_year(text):
             return next(iter(ways))
     return None
 
@@ -127,6 +137,7 @@ def _has_short_year(text: str) -> bool:
     return not re.search(r"\d{4}", text) and not re.fullmatch(_WITH_ERA, text)
 
 
+@lru_cache(maxsize=2**16)  # Each batch has much the same days.
 def _readings(text: str) -> dict[str, date]:
     """For each order in which the text is a date, that date."""
     readings = {}

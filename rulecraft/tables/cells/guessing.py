@@ -18,7 +18,8 @@ from rulecraft.tables.formats.source import Mask
 
 # Up to this many values, a column loses little by being read as categories.
 FEW_VALUES = 12
-_CODE = r"0\d+"
+# Of more distinct values than this, an even sample shows the type. Reading checks every cell.
+_VALUES_JUDGED = 20_000
 _MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£%円]"
 _QUANTITY = rf"(?:{NUMBER})\pZ?[^\d.,+-][^\d]{{0,11}}"
 _ORDINAL = r"\d+(?:st|nd|rd|th)\b.*"
@@ -34,6 +35,7 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
     if try_cast(cells.values, pa.float64()) is not None:
         return "text" if _holds_codes(cells, cells.values) else "number"
     tally = pc.value_counts(cells.values)
+    tally = tally[:: 1 + len(tally) // _VALUES_JUDGED]
     values = bare(pa.chunked_array([tally.field("values")]), cells.options)
     counts = np.where(present(values), tally.field("counts"), 0)
     if not counts.any():
@@ -84,7 +86,8 @@ def _number_like(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> Mask:
 
 def _holds_codes(cells: Cells, values: pa.ChunkedArray) -> bool:
     """Whether leading zeros make the column one of codes, such as 00123."""
-    padded = matching(values, _CODE)
+    digits = pc.and_(pc.ascii_is_decimal(values), pc.greater(pc.binary_length(values), 1))
+    padded = np.asarray(pc.and_(digits, pc.starts_with(values, "0")).fill_null(False), bool)
     at = first(padded)
     if at is None:
         return False

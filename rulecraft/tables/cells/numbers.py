@@ -3,7 +3,6 @@
 import re
 import shlex
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +17,8 @@ from rulecraft.tables.cells.column import (
     try_cast,
 )
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.spellings import PADDING, literal, usual_width
+from rulecraft.tables.searching import literal, may_hold
+from rulecraft.tables.spellings import PADDING, usual_width
 
 _GROUP_SPACES = " \xa0\u2009\u202f'’"
 _EVIDENCE_ROWS = 4096
@@ -77,12 +77,12 @@ class NumberReader:
         if (at := first(present(values) & ~matching(values, _NOTATIONS[mark]))) is not None:
             raise _not_a_number(cells, at, values.slice(at, 1), mark)
         for separator in _GROUP_SPACES + ("," if mark == "point" else "."):
-            if _may_hold(values, separator):
+            if may_hold(values.chunks, separator):
                 values = pc.replace_substring(values, separator, "")
         return pc.replace_substring(values, ",", ".").cast(pa.float64())
 
     def _plain(self, values: pa.ChunkedArray) -> pa.ChunkedArray | None:
-        if self._mark != "point" and _may_hold(values, "."):
+        if self._mark != "point" and may_hold(values.chunks, "."):
             return None
         return try_cast(values, pa.float64())
 
@@ -129,7 +129,7 @@ def decimal_mark(cells: Cells) -> str | None:
 
 
 def _first_mark(values: pa.ChunkedArray) -> str | None:
-    if not _may_hold(values, ".") and not _may_hold(values, ","):
+    if not may_hold(values.chunks, ".,"):
         return None
     for start in range(0, len(values), _EVIDENCE_ROWS):
         part = values.slice(start, _EVIDENCE_ROWS)
@@ -137,13 +137,6 @@ def _first_mark(values: pa.ChunkedArray) -> str | None:
         if (at := first(as_point != as_comma)) is not None:
             return "point" if as_point[at] else "comma"
     return None
-
-
-def _may_hold(values: pa.ChunkedArray, character: str) -> bool:
-    """False if no cell has the character. It looks at the raw bytes, which nulls may keep."""
-    buffers = (chunk.buffers()[2] for chunk in values.chunks)
-    byte = character.encode()[0]
-    return any((np.frombuffer(data, np.uint8) == byte).any() for data in buffers if data)
 
 
 def _not_a_number(cells: Cells, at: int, value: pa.ChunkedArray, mark: str) -> Exception:

@@ -1,6 +1,7 @@
 """Categories: matched to the known ones, or gathered from the column itself."""
 
 import logging
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -10,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from rulecraft.tables.cells.column import Cells, distinct
+from rulecraft.tables.cells.column import MISSING_WORDS, Cells, distinct
 from rulecraft.tables.spellings import PADDING, Fold, by_spelling, counted, shown, spelling_key
 
 _EXAMPLES = 3
@@ -25,9 +26,11 @@ class Unseen:
     examples: tuple[str, ...]
 
     def __str__(self) -> str:
+        markers = [text for text in self.examples if text and text.lower() in MISSING_WORDS]
+        advice = f" --missing {shlex.quote(markers[0])} reads that as missing." if markers else ""
         return (
             f"In column {self.column!r}, {counted(self.rows, 'row')} had an unseen category, "
-            f"such as {', '.join(map(shown, self.examples))}."
+            f"such as {', '.join(map(shown, self.examples))}.{advice}"
         )
 
 

@@ -1,15 +1,13 @@
 """CSV and its relatives. The text is cut at row ends, and Arrow parses the blocks side by side."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import partial
+from itertools import islice, starmap
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -17,23 +15,25 @@ import pyarrow.csv
 
 from rulecraft.errors import DataError, LimitError
 from rulecraft.tables.formats import layout
+from rulecraft.tables.formats.dialect import Dialect
 from rulecraft.tables.formats.layout import Expected, RowScreen, Shape, filled
 from rulecraft.tables.formats.source import (
-    ENCODING_ADVICE,
-    ROW_CHARACTERS,
     Batch,
     Source,
+    is_undecoded,
+    not_text,
     open_text,
-    undecoded,
+    open_utf8,
 )
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.overlap import map_ahead
+from rulecraft.tables.spellings import shown
 
 # A small block stays in the processor's cache, but each of its columns costs a few calls.
-CHARACTERS_PER_COLUMN = 2**18
+BYTES_PER_COLUMN = 2**18
 _BLOCK_COLUMNS = (8, 64)
+ROW_BYTES = 2**24
 _DELIMITERS = ",;\t|"
-_QUOTED = r'"(?:[^"]++|"")*+"'
 _BLANK_LINE = re.compile(rb"(?:\A|\n|\r(?!\n)) *[\r\n]")
 
 
@@ -43,107 +43,59 @@ class _BadRow(Exception):
     def __init__(self, at: int, reason: str) -> None:
         self.at, self.reason = at, reason
 
-
-@dataclass(frozen=True)
-class _Dialect:
-    delimiter: str
-
-    @cached_property
-    def _cell_start(self) -> str:
-        return f"(?<![^{re.escape(self.delimiter)}\r\n])"
-
-    def unpadded(self, text: str) -> str:
-        """Without spaces before opening quotes, which parsers would take for part of the cell."""
-        if self.delimiter == " " or ' "' not in text:
-            return text
-        return re.sub(f"{self._cell_start} *+({_QUOTED})", r"\1", text)
-
-    def rows(self, text: str) -> list[list[str]]:
-        lines = io.StringIO(self.unpadded(text), newline="")
-        return list(csv.reader(lines, delimiter=self.delimiter))
-
-    def ends_in_quotes(self, text: str) -> bool:
-        """Whether a quoted cell is open at the end of text that starts a row.
-
-        An odd run of quotes opens or closes a cell where one can start, and elsewhere leaves
-        none open. So it is enough to look back as far as the last run of the second kind.
-        """
-        is_open, stop = False, len(text)
-        while (last := text.rfind('"', 0, stop)) >= 0:
-            stop = last
-            while stop and text[stop - 1] == '"':
-                stop -= 1
-            if (last - stop) % 2:
-                continue
-            while stop and text[stop - 1] == " " != self.delimiter:
-                stop -= 1
-            if stop and text[stop - 1] not in (self.delimiter, "\r", "\n"):
-                break
-            is_open = not is_open
-        return is_open
-
-    def runaway_quote(self, text: str) -> int | None:
-        """Where a quote opens that is never closed, or only by the start of a later cell."""
-        cell_end = f"(?= *(?:[{re.escape(self.delimiter)}\r\n]|\\Z))"
-        on_one_line = r'"(?:[^"\r\n]++|"")*+"(?!")'
-        literal = f'(?!{self._cell_start})"'
-        sound = re.match(f'(?:[^"]++|{literal}|{_QUOTED}{cell_end}|{on_one_line})*+', text)
-        return sound.end() if sound and sound.end() < len(text) else None
+    def located(self, name: str, first_row: int) -> DataError:
+        return DataError(f"{name}, row {first_row + self.at}{self.reason}")
 
 
 @dataclass(frozen=True)
 class _Parser:
-    dialect: _Dialect
+    dialect: Dialect
     headers: list[str]
     usual_cells: int  # More than the headers if rows end in a separator.
     encoding: str
 
-    def parse(self, block: str) -> tuple[Batch, Shape]:
+    def parse(self, block: bytes) -> tuple[Batch, Shape]:
         """A batch with every row of the block, numbered from 0."""
-        try:
-            content = block.encode()
-        except UnicodeEncodeError:
-            raise self._undecoded(block) from None
-        # NumPy searches faster than `str` does, and lets other threads run.
-        codes = np.frombuffer(content, np.uint8)
-        has_quotes = b'"' in content
+        # NumPy searches faster than `bytes` does, and lets other threads run.
+        codes, has_quotes = np.frombuffer(block, np.uint8), b'"' in block
         if has_quotes and ((codes[:-1] == ord(" ")) & (codes[1:] == ord('"'))).any():
-            block = self.dialect.unpadded(block)
-            content = block.encode()
-        regular = self._regular(content)
-        batch, shape = self._irregular(block) if regular is None else (regular, Shape())
+            block = self.dialect.unpadded(self._text(block)).encode()
+        regular = self._regular(block)
+        batch, shape = self._irregular(self._text(block)) if regular is None else (regular, Shape())
         if has_quotes:
             line_ends = max(np.count_nonzero(codes == end) for end in b"\r\n")
-            spans_lines = line_ends + (block[-1] not in "\r\n") > len(batch.rows)
-            if spans_lines or self.dialect.ends_in_quotes(block):
-                self._check_quotes(block)
+            spans_lines = line_ends + (block[-1] not in b"\r\n") > len(batch.rows)
+            if spans_lines or self.dialect.open_quote(block, len(block)) is not None:
+                self.check_quotes(self._text(block))
         return batch, shape
 
-    def _undecoded(self, block: str) -> _BadRow:
-        return next(
-            _BadRow(at, f"{self._place(column)}: {reason}")
-            for at, row in enumerate(self.dialect.rows(block))
-            for column, cell in enumerate(row)
-            if (reason := undecoded(cell, self.encoding))
-        )
+    def _text(self, block: bytes) -> str:
+        try:
+            return block.decode()
+        except UnicodeDecodeError as error:
+            raise self._fault(block[: error.start].decode(), not_text(self.encoding)) from None
 
-    def _check_quotes(self, block: str) -> None:
-        if (start := self.dialect.runaway_quote(block)) is not None:
-            rows = self.dialect.rows(block[:start] + "?")
-            raise _BadRow(
-                len(rows) - 1,
-                f"{self._place(len(rows[-1]) - 1)}: the quote that opens "
-                f"{block[start : start + 30].splitlines()[0]!r} is never closed.",
-            )
+    def check_quotes(self, text: str) -> None:
+        text = self.dialect.unpadded(text)
+        if (start := self.dialect.runaway_quote(text)) is not None:
+            cell = shown(text[start : start + 30].splitlines()[0])
+            raise self._fault(text[:start], f"the quote that opens {cell} is never closed.")
 
-    def _regular(self, content: bytes) -> Batch | None:
+    def _fault(self, before: str, reason: str) -> _BadRow:
+        """A fault in the cell where the text `before` it stops."""
+        rows = self.dialect.rows(before + "?")
+        at = len(rows[-1]) - 1
+        place = f", column {shown(self.headers[at])}" if at < len(self.headers) else ""
+        return _BadRow(len(rows) - 1, f"{place}: {reason}")
+
+    def _regular(self, block: bytes) -> Batch | None:
         """The block, if each of its rows has the usual number of cells."""
         names = list(map(str, range(self.usual_cells)))
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(content),
+                pa.BufferReader(block),
                 pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=len(content) + 1
+                    column_names=names, use_threads=False, block_size=len(block) + 1
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.dialect.delimiter,
@@ -151,7 +103,6 @@ class _Parser:
                     ignore_empty_lines=False,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
@@ -163,12 +114,12 @@ class _Parser:
         if any(column.null_count < len(column) for column in beyond):
             return None
         may_have_blanks = len(names) == 1 or all(column.null_count for column in columns)
-        if may_have_blanks and _BLANK_LINE.search(content):
+        if may_have_blanks and _BLANK_LINE.search(block):
             return None
         return Batch(columns, np.arange(len(table)))
 
-    def _irregular(self, block: str) -> tuple[Batch, Shape]:
-        rows, width = self.dialect.rows(block), len(self.headers)
+    def _irregular(self, text: str) -> tuple[Batch, Shape]:
+        rows, width = self.dialect.rows(text), len(self.headers)
         blank, ragged = [], {}
         for at, row in enumerate(rows):
             if len(row) <= 1 and row != [""] and not filled(row):
@@ -186,44 +137,65 @@ class _Parser:
             return bool(filled(row))
         return len(row) > width and bool(filled(row[width:]))
 
-    def _place(self, column: int) -> str:
-        return f", column {self.headers[column]!r}" if column < len(self.headers) else ""
-
 
 def open_delimited(path: Path, name: str, expected: Expected, options: ReadOptions) -> Source:
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * ROW_CHARACTERS))
-    with open_text(path, name, options.encoding) as text:
-        lines = iter(partial(_line, text, name), "")
-        top = "".join(islice(lines, (options.header_row or 0) + 2 * layout.HEADER_SEARCH_ROWS))
-    dialect, grid, at = _likeliest_dialect(top, expected, options)
-    for number, row in enumerate(grid[: (at or 0) + 1], 1):
-        if reason := undecoded("".join(row), options.encoding):
-            raise DataError(f"{name}, row {number}: {reason}")
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * ROW_BYTES))
+    lines = _first_lines(path, name, options)
+    dialect, grid, at = _likeliest_dialect("".join(lines), expected, options)
+    first = (at or 0) + 1
+    for number, row in enumerate(grid[:first], 1):
+        if is_undecoded("".join(row)):
+            raise DataError(f"{name}, row {number}: {not_text(options.encoding)}")
     headers = layout.read_header(name, grid, at, options)
-    if top.count("\0") * 3 > len(top):
-        raise DataError(f"{name} is not {options.encoding} text. {ENCODING_ADVICE}")
     while not headers[-1]:
         headers.pop()
-    first = (at or 0) + 1
     sizes = Counter(len(row) for row in grid[first:] if len(row) >= len(headers))
     usual = sizes.most_common(1)[0][0] if sizes else len(headers)
     parser = _Parser(dialect, headers, usual, options.encoding)
+    above = _text_of_rows(lines, dialect, first)
+    try:
+        parser.check_quotes(above)
+    except _BadRow as bad:
+        raise bad.located(name, 1) from None
 
     def batches() -> Iterator[Batch]:
         screen = RowScreen(name, headers, expected, options)
-        for batch, shape in _parsed(path, name, parser, first):
-            yield screen.apply(batch, shape)
+        with open_utf8(path, name, options.encoding) as read:
+            size = BYTES_PER_COLUMN * int(np.clip(usual, *_BLOCK_COLUMNS))
+            blocks = _blocks(read, len(above.encode()), size, dialect, name)
+            yield from starmap(screen.apply, _parsed(blocks, parser, name, first + 1))
 
     semicolons = dialect.delimiter == ";" and len(headers) > 1
     return Source(name, headers, batches, has_semicolons=semicolons)
 
 
+def _first_lines(path: Path, name: str, options: ReadOptions) -> list[str]:
+    lines = []
+    with open_text(path, name, options.encoding) as text:
+        wanted = (options.header_row or 0) + 2 * layout.HEADER_SEARCH_ROWS
+        for line in islice(iter(partial(text.readline, ROW_BYTES), ""), wanted):
+            if len(line) == ROW_BYTES:
+                raise _too_long(name)
+            lines.append(line)
+    # UTF-16 without a byte-order mark decodes as UTF-8 too, with every other character null.
+    if lines and lines[0].count("\0") * 3 > len(lines[0]):
+        raise DataError(f"{name}, row 1: {not_text(options.encoding)}")
+    return lines
+
+
+def _text_of_rows(lines: list[str], dialect: Dialect, n_rows: int) -> str:
+    reader = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)
+    for _ in islice(reader, n_rows):
+        pass
+    return "".join(lines[: reader.line_num])
+
+
 def _likeliest_dialect(
     top: str, expected: Expected, options: ReadOptions
-) -> tuple[_Dialect, list[list[str]], int | None]:
+) -> tuple[Dialect, list[list[str]], int | None]:
     """The delimiter that finds the expected names, and then gives the most even rows."""
 
-    def merit(choice: tuple[_Dialect, list[list[str]], int | None]) -> tuple[float, ...]:
+    def merit(choice: tuple[Dialect, list[list[str]], int | None]) -> tuple[float, ...]:
         _, grid, at = choice
         if at is None:
             return (-1,)
@@ -237,46 +209,42 @@ def _likeliest_dialect(
     absent = [delimiter for delimiter in _DELIMITERS if delimiter not in top]
     choices = []
     for delimiter in options.delimiter or present + absent[:1]:
-        grid = _Dialect(delimiter).rows(top)
-        choices.append((_Dialect(delimiter), grid, layout.header_index(grid, expected, options)))
+        grid = Dialect(delimiter).rows(top)
+        choices.append((Dialect(delimiter), grid, layout.header_index(grid, expected, options)))
     return max(choices, key=merit)
 
 
-def _parsed(path: Path, name: str, parser: _Parser, first: int) -> Iterator[tuple[Batch, Shape]]:
-    """The blocks below the `first` rows, with their row numbers."""
-    number = first + 1
-    size = CHARACTERS_PER_COLUMN * int(np.clip(parser.usual_cells, *_BLOCK_COLUMNS))
-    with open_text(path, name, parser.encoding) as text:
-        dialect = parser.dialect
-        above = csv.reader(text, delimiter=dialect.delimiter, skipinitialspace=True)
-        for _ in islice(above, first):
-            pass
-        try:
-            for batch, shape in map_ahead(parser.parse, _blocks(text, name, dialect, size)):
-                yield replace(batch, rows=batch.rows + number), shape
-                number += len(batch.rows)
-        except _BadRow as bad:
-            raise DataError(f"{name}, row {number + bad.at}{bad.reason}") from None
+def _parsed(
+    blocks: Iterator[bytes], parser: _Parser, name: str, number: int
+) -> Iterator[tuple[Batch, Shape]]:
+    """The blocks as batches, whose rows count up from `number`."""
+    try:
+        for batch, shape in map_ahead(parser.parse, blocks):
+            yield replace(batch, rows=batch.rows + number), shape
+            number += len(batch.rows)
+    except _BadRow as bad:
+        raise bad.located(name, number) from None
 
 
-def _blocks(text: TextIO, name: str, dialect: _Dialect, size: int) -> Iterator[str]:
-    """Whole rows at a time; one empty block if there are none."""
-    block = text.read(size) + _line(text, name)
-    while True:
-        start = len(block)
-        # The limit ends the search for a closing quote; parsing then reports the open one.
-        while len(block) - start < ROW_CHARACTERS and dialect.ends_in_quotes(block):
-            more = text.read(max(len(block) - start, 1)) + _line(text, name)
-            if not more:
-                break
-            block += more
-        yield block
-        if not (block := text.read(size) + _line(text, name)):
-            return
+def _blocks(
+    read: Callable[[int], bytes], start: int, size: int, dialect: Dialect, name: str
+) -> Iterator[bytes]:
+    """Whole rows at a time, from byte `start` on; one empty block if there are none."""
+    rest, is_first = read(start)[start:], True
+    while more := read(size):
+        rest += more
+        if end := dialect.last_row_end(rest):
+            yield rest[:end]
+            rest, is_first = rest[end:], False
+        if len(rest) > ROW_BYTES:
+            if dialect.open_quote(rest, len(rest)) is None:
+                raise _too_long(name)
+            # Parsing reports the open quote, with its row. The cut may fall inside a character.
+            rest = rest.decode(errors="ignore").encode()
+            break
+    if rest or is_first:
+        yield rest
 
 
-def _line(text: TextIO, name: str) -> str:
-    line = text.readline(ROW_CHARACTERS)
-    if len(line) == ROW_CHARACTERS:
-        raise LimitError(f"{name} has a line beyond the limit of {ROW_CHARACTERS:,} characters.")
-    return line
+def _too_long(name: str) -> LimitError:
+    return LimitError(f"{name} has a row beyond the limit of {ROW_BYTES:,} bytes.")

@@ -14,9 +14,10 @@ from rulecraft.tables.formats.source import (
     Batch,
     Source,
     StoredNumber,
+    is_undecoded,
+    not_text,
     open_text,
     rows_per_batch,
-    undecoded,
 )
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import Fold, by_spelling, shown
@@ -79,8 +80,8 @@ def _records(path: Path, name: str, options: ReadOptions) -> Iterator[tuple[int,
         for number, line in enumerate(text, 1):
             if line.isspace() or any(number in span for span in options.skip_rows):
                 continue
-            if reason := undecoded(line, options.encoding):
-                raise DataError(f"{name}, row {number}: {reason}")
+            if is_undecoded(line):
+                raise DataError(f"{name}, row {number}: {not_text(options.encoding)}")
             try:
                 yield number, _record(line)
             except (ValueError, RecursionError) as error:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulecraft.errors import DataError
 from rulecraft.tables.formats.source import Batch, Mask, among
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.spellings import PADDING, counted, literal, shown, spelling_key
+from rulecraft.tables.searching import ends_in_digit, literal
+from rulecraft.tables.spellings import PADDING, counted, shown, spelling_key
 
 HEADER_SEARCH_ROWS = 100
 
@@ -136,13 +138,9 @@ class RowScreen:
             if not len(remaining):
                 break
             cells = column if len(remaining) == len(column) else column.take(remaining)
-            pattern = f"(?i)^{_SPACE}(?:{literal(header[:200])}|(?:{_TOTAL})[:：]?)?{_SPACE}$"
-            marked = np.flatnonzero(pc.match_substring_regex(cells, pattern).fill_null(True))
-            is_empty = np.asarray(
-                pc.match_substring_regex(cells.take(marked), _EMPTY).fill_null(True), bool
-            )
-            suspects[remaining[marked[~is_empty]]] = True
-            remaining = remaining[marked[is_empty]]
+            is_empty, is_suspect = _screened(cells.combine_chunks(), header)
+            suspects[remaining[is_suspect]] = True
+            remaining = remaining[is_empty]
         empty[remaining] = True
         return empty, suspects
 
@@ -195,3 +193,18 @@ class RowScreen:
             f"{self.name}, row {row}{reason}. Leave it out with --skip-rows {row}, leave out all "
             "such rows with --odd-rows skip, or read them as data with --odd-rows keep."
         )
+
+
+def _screened(cells: pa.Array, header: str) -> tuple[Mask, Mask]:
+    """Which cells are empty, and which are the header or a word for total."""
+    is_empty, is_suspect = np.zeros((2, len(cells)), bool)
+    # Numbers and identifiers are ruled out at a glance.
+    doubtful = ~ends_in_digit(cells)
+    if header[-1:].isdigit():
+        doubtful |= np.asarray(pc.ends_with(cells, header).fill_null(False), bool)
+    coded = cells.filter(doubtful).dictionary_encode(null_encoding="encode")
+    words = f"(?i)^{_SPACE}(?:{literal(header[:200])}|(?:{_TOTAL})[:：]?){_SPACE}$"
+    for mask, pattern in ((is_empty, _EMPTY), (is_suspect, words)):
+        matches = pc.match_substring_regex(coded.dictionary.fill_null(""), pattern)
+        mask[doubtful] = np.asarray(matches.take(coded.indices), bool)
+    return is_empty, is_suspect & ~is_empty

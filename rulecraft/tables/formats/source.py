@@ -1,6 +1,8 @@
 """What every file format gives: headers, and batches of cells as they were typed."""
 
+import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,8 +18,8 @@ from rulecraft.errors import DataError, FileError, ParameterError
 from rulecraft.tables.spellings import Fold
 
 BATCH_CELLS = 2**20
-ROW_CHARACTERS = 2**24
-ENCODING_ADVICE = "Name the file's encoding with --encoding, such as cp932, cp1252 or utf-16."
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ENCODING_ADVICE = "Name the file's encoding with --encoding, such as cp932, cp1252 or utf-16."
 
 RowNumbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -101,7 +103,7 @@ def open_text(path: Path, name: str, encoding: str) -> Iterator[TextIO]:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
-        raise ParameterError(f"{encoding!r} is not an encoding. {ENCODING_ADVICE}") from None
+        raise ParameterError(f"{encoding!r} is not an encoding. {_ENCODING_ADVICE}") from None
     try:
         with path.open("rb") as file:
             opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
@@ -110,16 +112,27 @@ def open_text(path: Path, name: str, encoding: str) -> Iterator[TextIO]:
                 text.seek(0)
             yield text
     except UnicodeError:
-        raise DataError(f"{name} is not {encoding} text. {ENCODING_ADVICE}") from None
+        raise DataError(f"{name}: {not_text(encoding)}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise FileError(f"Cannot read {name}: {getattr(error, 'strerror', 0) or error}.") from None
 
 
-def undecoded(text: str, encoding: str) -> str | None:
-    """Why text from `open_text` cannot be used, as the end of a message; None if it can."""
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        byte = ord(text[error.start]) & 0xFF
-        return f"the byte 0x{byte:02x} is not {encoding} text. {ENCODING_ADVICE}"
-    return None
+@contextmanager
+def open_utf8(path: Path, name: str, encoding: str) -> Iterator[Callable[[int], bytes]]:
+    """A function that reads on in the same text, as UTF-8 that is not yet checked."""
+    with open_text(path, name, encoding) as text:
+        if codecs.lookup(encoding).name != "utf-8":
+            yield lambda size: text.read(size).encode(errors="surrogatepass")
+            return
+        text.buffer.seek(0)
+        if text.buffer.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            text.buffer.seek(0)
+        yield text.buffer.read
+
+
+def is_undecoded(text: str) -> bool:
+    return not text.isascii() and _SURROGATE.search(text) is not None
+
+
+def not_text(encoding: str) -> str:
+    return f"this is not {encoding} text. {_ENCODING_ADVICE}"

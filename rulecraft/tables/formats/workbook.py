@@ -16,14 +16,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from rulecraft.errors import DataError, FileError, LimitError, did_you_mean
+from rulecraft.errors import DataError, FileError, did_you_mean
 from rulecraft.ir.spelling import spell_number
 from rulecraft.tables.formats import layout
 from rulecraft.tables.formats.layout import Expected, RowScreen, Shape
 from rulecraft.tables.formats.source import Batch, Source, StoredNumber, rows_per_batch
 from rulecraft.tables.options import ReadOptions
-
-SHEET_CELLS = 10**8
 
 
 def open_workbook(path: Path, name: str, expected: Expected, options: ReadOptions) -> Source:
@@ -32,7 +30,7 @@ def open_workbook(path: Path, name: str, expected: Expected, options: ReadOption
             title, sheet = _chosen_sheet(book, name, expected, options)
             if len(book.sheet_names) > 1:
                 name = f"{name}, sheet {title!r}"
-            cells = _cells(sheet, name)
+            cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise FileError(f"Cannot read {name} as a workbook: {error}.") from None
     top = _texts(cells[: options.header_row or layout.HEADER_SEARCH_ROWS])
@@ -98,14 +96,6 @@ def _title(asked: str, titles: list[str], name: str) -> str:
         f"{name} has no sheet {asked!r}.{did_you_mean(asked, titles)} "
         f"--sheet takes one of {', '.join(map(repr, titles))}."
     )
-
-
-def _cells(sheet: Any, name: str) -> list[list[Any]]:
-    last_row, last_column = sheet.end or (0, 0)
-    if (last_row + 1) * (last_column + 1) > SHEET_CELLS:
-        raise LimitError(f"{name} spans more than the limit of {SHEET_CELLS:,} cells.")
-    cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    return cells
 
 
 def _fill_merged(cells: list[list[Any]], areas: Any, first: int) -> None:
