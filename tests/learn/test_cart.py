@@ -6,6 +6,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rulecraft as rc
@@ -192,3 +194,42 @@ def test_the_trace_shows_the_winner_with_the_highest_gain(classify):
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(rc.ParameterError, match=next(iter(parameters))):
         rc.CARTClassifier(**parameters).fit([[0], [1]], [0, 1])
+
+
+@settings(max_examples=60)
+@given(
+    seed=st.integers(0, 10**6),
+    n_classes=st.sampled_from([0, 2, 3, 40]),
+    weighted=st.booleans(),
+    parameters=st.fixed_dictionaries(
+        {},
+        optional={
+            "max_depth": st.integers(1, 12),
+            "min_samples_leaf": st.integers(1, 9),
+            "max_features": st.integers(1, 4),
+            "max_leaf_nodes": st.integers(2, 99),
+            "max_rules": st.integers(1, 99),
+            "ccp_alpha": st.sampled_from([0.001, "cv"]),
+        },
+    ),
+)
+def test_training_rows_reach_the_leaves_that_counted_them(seed, n_classes, weighted, parameters):
+    random = np.random.default_rng(seed)
+    n = int(2 ** random.uniform(0, 10))
+    X = pd.DataFrame({"none": np.full(n, np.nan), "same": "a"})
+    for at in range(4):
+        codes = random.integers(0, 2 ** random.integers(1, 11), n)
+        values = pd.Series(codes.astype(str) if at % 2 else 1 + codes * 2.0 ** -random.integers(53))
+        X[f"x{at}"] = values.mask(random.random(n) < random.choice([0, 0.1, 0.9]))
+    weights = 10.0 ** random.uniform(-20, 20, n) if weighted else None
+    if n_classes:
+        fitted = rc.CARTClassifier(criterion=["gini", "entropy"][seed % 2], **parameters)
+        fitted.fit(X, random.integers(0, n_classes, n), weights)
+    else:
+        fitted = rc.CARTRegressor(**parameters).fit(X, random.normal(size=n), weights)
+    trees = fitted.model_.trees
+    reached = np.bincount(fitted.apply(X))
+    assert reached.tolist() == trees.rows[trees.feature == LEAF].tolist()
+    assert reached.min() >= min(n, parameters.get("min_samples_leaf", 1))
+    assert len(reached) <= min(parameters.get(cap, n) for cap in ("max_rules", "max_leaf_nodes"))
+    assert np.isfinite(trees.values).all()

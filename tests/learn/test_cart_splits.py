@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,11 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulecraft as rc
+from rulecraft.kernels import inlined
+from rulecraft.learn.cart import partition
+from rulecraft.learn.cart.pointers import address
 from rulecraft.learn.cart.presort import presort
+from rulecraft.learn.cart.vectors import CAN_APPEND
 from rulecraft.trees import LEAF
 from tests.support import EXAMPLES, holdout, real_table, reference
 
@@ -211,3 +216,23 @@ def test_presorting_ranks_any_doubles_exactly(values):
         assert rows.tolist() == np.argsort(values, kind="stable").tolist()
         dense = np.unique(values[rows], return_inverse=True)[1]
         assert (np.diff(ranks) > 0).tolist() == (np.diff(dense) > 0).tolist()
+
+
+@pytest.mark.skipif(not CAN_APPEND, reason="This processor has only one way to partition.")
+def test_partitioning_by_word_and_by_vector_agree():
+    by_word = inlined(partition._by_word)
+
+    @numba.njit
+    def both(a, b, n, new_ids, middle, spare):
+        by_word(address(a, 0), n, address(new_ids, 0), middle, address(spare, 0))
+        partition.partition(address(b, 0), n, address(new_ids, 0), middle, address(spare, 0))
+
+    random = np.random.default_rng(0)
+    for n in range(2, 40):
+        words = np.arange(48) << 32 | random.permutation(48)
+        new_ids, middle = random.permutation(48).astype(np.int32), random.integers(0, 48)
+        a, b = words.copy(), words.copy()
+        both(a, b, n, new_ids, middle, np.zeros(48, np.int64))
+        renumbered = words[:n] >> 32 << 32 | new_ids[words[:n] & 0xFFFFFFFF]
+        expected = sorted(renumbered, key=lambda word: word & 0xFFFFFFFF >= middle)
+        assert a.tolist() == b.tolist() == [*expected, *words[n:]]
