@@ -1,6 +1,6 @@
 """CASE expressions: flat lists of steps, which a template spells out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rulecraft.emit.sql.dialect import Dialect
@@ -28,14 +28,11 @@ def flat_case(
     return case_of([*steps, (outer, "", "", "")], subject)
 
 
-def lookup(dialect: Dialect, index: str, values: Sequence[str], kind: type, margin: int) -> str:
-    """Item `index` of the values, counted from 1."""
-    runs, last = [], 0
-    for value, equal in groupby(values):
-        last += len(list(equal))
-        runs.append((last, value))
+def lookup(dialect: Dialect, index: str, values: Mapping[int, str], kind: type, margin: int) -> str:
+    """The value whose key is `index`. The keys ascend, and where there are arrays, count from 1."""
+    runs = [(list(keys)[-1], value) for value, keys in groupby(values, values.__getitem__)]
     if len(runs) > 2 and kind in dialect.lookups:
-        return dialect.lookups[kind].format(items=", ".join(values), index=index)
+        return dialect.lookups[kind].format(items=", ".join(values.values()), index=index)
     arms = _ARMS_PER_LEVEL
     while arms ** (dialect.max_nesting - 1) < len(runs):
         arms += 1

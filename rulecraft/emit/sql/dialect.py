@@ -35,6 +35,14 @@ class Reading:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pair:
+    """A type of two doubles that `+` adds half by half, so one sum serves two classes."""
+
+    literal: str
+    halves: tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Setting:
     """A session setting that statements of more than `above_bytes` need."""
 
@@ -88,10 +96,12 @@ class Dialect:
     underflow_raises: bool = False
     # Picks item `{index}`, counted from 1, of `{items}` in constant time.
     lookups: Mapping[type, str] = field(default_factory=dict)
+    pair: Pair | None = None
     fold: str | None = None  # Adds `{items}` to `{start}` in order, with no nesting.
 
     # Shape and size.
     barrier: str = ""  # Stops the engine from copying a stage's expressions into their users.
+    column_per_tree: bool = False  # The engine plans a sum of CASEs in quadratic time.
     nests_stages: bool = False  # Subqueries in place of WITH.
     max_nesting: int = 24
     stage_terms: int = 200  # Trees added up in one stage, if there are stages to spare.

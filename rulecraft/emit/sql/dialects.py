@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from rulecraft.emit.sql import literals
-from rulecraft.emit.sql.dialect import Dialect, NotANumber, Reading, Setting
+from rulecraft.emit.sql.dialect import Dialect, NotANumber, Pair, Reading, Setting
 from rulecraft.errors import ParameterError, did_you_mean
 
 
@@ -103,6 +103,7 @@ DUCKDB = Dialect(
     tests_per_read=0,
     lookups=dict.fromkeys((float, int, bool, str), "[{items}][{index}]"),
     has_bit_operators=True,
+    column_per_tree=True,
     stage_terms=50,
     max_stages=400,
     max_columns=8000,
@@ -133,6 +134,7 @@ POSTGRES = Dialect(
     has_bit_operators=True,
     underflow_raises=True,
     lookups={float: "(ARRAY[{items}])[{index}]"},  # Finding a text in an array is a scan.
+    pair=Pair(literal="point '({}, {})'", halves=("{}[0]", "{}[1]")),
     barrier="OFFSET 0",
     stage_terms=500,
     max_terms=1500,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from rulecraft.emit.sql.cases import INDENT, lookup
-from rulecraft.emit.sql.dialect import Dialect
+from rulecraft.emit.sql.dialect import Dialect, Pair
 from rulecraft.emit.sql.packing import pack
 from rulecraft.emit.sql.stages import STAGE_MARGIN, Column
 from rulecraft.emit.sql.writer import Writer
@@ -13,10 +13,10 @@ from rulecraft.emit.templating import render
 from rulecraft.errors import UnsupportedError
 from rulecraft.ir import Ensemble, Line, Member, Score
 from rulecraft.ir.nodes import member_width
+from rulecraft.ir.spelling import spell_number
 from rulecraft.ir.walk import rules_in
 
 _LONGEST_UNFOLDED_SUM = 24
-_LONGEST_QUICK_SEARCH = 3
 
 
 def leaf_values(line: Line) -> tuple[float, ...]:
@@ -58,9 +58,12 @@ def score_expression(writer: Writer, ensemble: Ensemble, margin: int, share: flo
     return f"({total})" if divisor == 1 else f"(({total}) / {writer.number(float(divisor))})"
 
 
-def staged_sums(writer: Writer, ensemble: Ensemble) -> list[Column]:
-    """The sum for each score, before any division. They all stand in the same stage."""
+def staged_sums(writer: Writer, ensemble: Ensemble) -> tuple[list[str], int]:
+    """The sum for each score, before any division, and the first stage that can read them."""
+    if writer.dialect.pair and all(member_width(member) == 2 for member in ensemble.members):
+        return _paired_sums(writer, ensemble, writer.dialect.pair)
     has_vectors = _has_vectors(ensemble)
+    has_columns = has_vectors or (writer.dialect.column_per_tree and writer.facts.is_large)
     sums: list[Column] = []
     starts = [writer.number(start) for start in ensemble.scoring.start]
     for stage, members in enumerate(batches(ensemble, writer.dialect), writer.first_stage):
@@ -69,10 +72,15 @@ def staged_sums(writer: Writer, ensemble: Ensemble) -> list[Column]:
             if has_vectors:
                 for output, term in enumerate(_looked_up(writer, member, stage), member.output):
                     terms[output].append(term)
+            elif has_columns:
+                tree = _tree(writer, member, STAGE_MARGIN, 1.0)
+                terms[member.output].append(
+                    writer.stages.define(stage, "tree", tree, stage + 1).name
+                )
             else:
                 terms[member.output].append(_tree(writer, member, STAGE_MARGIN + 1, 1.0))
         writer.operands.keep_until(stage)
-        adding = stage + has_vectors
+        adding = stage + has_columns
         for earlier in sums:
             earlier.last_read = adding
         sums = [
@@ -80,7 +88,24 @@ def staged_sums(writer: Writer, ensemble: Ensemble) -> list[Column]:
             for start, added in zip(starts, terms, strict=True)
         ]
         starts = [column.name for column in sums]
-    return sums
+    return starts, sums[0].stage + 1
+
+
+def _paired_sums(writer: Writer, ensemble: Ensemble, pair: Pair) -> tuple[list[str], int]:
+    def literal(values: tuple[float, ...]) -> str:
+        return pair.literal.format(*map(spell_number, values))
+
+    total, stage = literal(ensemble.scoring.start), 0
+    for stage, members in enumerate(batches(ensemble, writer.dialect), writer.first_stage):
+        terms = [
+            writer.case(member.block, lambda line: literal(leaf_values(line)), STAGE_MARGIN + 1)
+            for member in members
+        ]
+        writer.operands.keep_until(stage)
+        total = writer.stages.define(
+            stage, "sums", _sum(writer, total, terms, STAGE_MARGIN + 1)
+        ).name
+    return [half.format(total) for half in pair.halves], stage + 1
 
 
 def _tree(writer: Writer, member: Member, margin: int, share: float) -> str:
@@ -91,21 +116,22 @@ def _tree(writer: Writer, member: Member, margin: int, share: float) -> str:
 def _looked_up(writer: Writer, member: Member, stage: int) -> list[str]:
     """What a member adds to each score. Its tree is run once, for the number of the leaf."""
     leaves = sorted({leaf_values(line) for line in rules_in(member.block)})
-    packing = pack(leaves) if _packs(writer.dialect, leaves) else None
+    packing = pack(writer.dialect, leaves) if writer.facts.is_large else None
     numbers = dict(zip(leaves, packing.codes if packing else count(1), strict=False))
     tree = writer.case(member.block, lambda line: str(numbers[leaf_values(line)]), STAGE_MARGIN)
     leaf = writer.stages.define(stage, "leaf", tree, last_read=stage + 1).name
     if packing:
-        return packing.shares(leaf, writer.number(1.0))
+        return [share.format(leaf) for share in packing.shares]
     return [
-        lookup(writer.dialect, leaf, list(map(writer.number, added)), float, STAGE_MARGIN + 1)
+        lookup(
+            writer.dialect,
+            leaf,
+            dict(enumerate(map(writer.number, added), 1)),
+            float,
+            STAGE_MARGIN + 1,
+        )
         for added in zip(*leaves, strict=True)
     ]
-
-
-def _packs(dialect: Dialect, leaves: Sequence[object]) -> bool:
-    has_no_arrays = float not in dialect.lookups
-    return has_no_arrays and dialect.has_bit_operators and len(leaves) > _LONGEST_QUICK_SEARCH
 
 
 def _sum(writer: Writer, start: str, terms: Sequence[str], margin: int) -> str:

@@ -80,10 +80,10 @@ class Link:
         return self._value([score_expression(self._writer, self._ensemble, self._margin, share)])
 
     def staged(self, proba: bool) -> Predicted:
-        sums = staged_sums(self._writer, self._ensemble)
+        sums, stage = staged_sums(self._writer, self._ensemble)
         divisors = self._ensemble.divisors()
-        scores = [self._divided(total.name, n) for total, n in zip(sums, divisors, strict=True)]
-        probabilities = self._probabilities(scores, sums[0].stage + 1) if proba else []
+        scores = [self._divided(total, n) for total, n in zip(sums, divisors, strict=True)]
+        probabilities = self._probabilities(scores, stage) if proba else []
         return Predicted(self._value(scores), probabilities, scores)
 
     def _value(self, scores: list[str]) -> str:

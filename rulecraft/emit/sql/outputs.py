@@ -1,10 +1,12 @@
 """The output columns of a model, with each tree written once however many of them there are."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from rulecraft.emit.sql.cases import flat_case, lookup
 from rulecraft.emit.sql.dialect import Dialect
 from rulecraft.emit.sql.links import Link, is_one_expression
+from rulecraft.emit.sql.packing import BITS, pack
 from rulecraft.emit.sql.stages import STAGE_MARGIN
 from rulecraft.emit.sql.survey import Survey
 from rulecraft.emit.sql.writer import Writer
@@ -62,9 +64,10 @@ def _by_leaf(writer: Writer, model: Model, block: Block, wanted: Wanted) -> list
     row_of = {id(line): _row(line, classes, wanted) for line in rules_in(block)}
     rows = list(dict.fromkeys(row_of.values()))
     if writer.facts.is_large and classes:  # Then finding the label takes a test or two.
-        places = {label: place for place, label in enumerate(classes)}
-        rows.sort(key=lambda row: places.get(row[0][0], -1))  # type: ignore[arg-type]
-    numbers = {row: str(number) for number, row in enumerate(rows, 1)}
+        places: dict[object, int] = {label: place for place, label in enumerate(classes)}
+        rows.sort(key=lambda row: places.get(row[0][0], -1))
+    keys, shares = _keys(writer, rows, len(classes) * wanted.proba)
+    numbers = {row: str(key) for row, key in zip(rows, keys, strict=True)}
     tree = writer.case(block, lambda line: numbers[row_of[id(line)]], STAGE_MARGIN)
     leaf = writer.stages.define(writer.first_stage, "leaf", tree).name
 
@@ -77,13 +80,29 @@ def _by_leaf(writer: Writer, model: Model, block: Block, wanted: Wanted) -> list
     ]
     outputs = []
     for index, values in enumerate(zip(*(cells for cells, _ in rows), strict=True)):
+        if 0 < index <= len(shares):
+            outputs.append(shares[index - 1].format(leaf))
+            continue
         kind = next((type(value) for value in values if value is not None), type(None))
         arms = [(test, used[index]) for test, used in handed_over if index < len(used)]
-        literals = list(map(writer.literal, values))
+        literals = dict(zip(keys, map(writer.literal, values), strict=True))
         found = lookup(writer.dialect, leaf, literals, kind, _FINAL_MARGIN + bool(arms))
         sql = flat_case(arms, found, _FINAL_MARGIN)
         outputs.append(writer.kept_apart(sql, values if index else classes))
     return outputs
+
+
+def _keys(writer: Writer, rows: list[Row], n_shares: int) -> tuple[list[int], list[str]]:
+    """An ascending key for each row, and if the keys hold the probabilities, their patterns."""
+    numbers, packing = range(1, len(rows) + 1), None
+    spare = BITS - len(rows).bit_length()
+    if n_shares and writer.facts.is_large and all(cells[0] is not None for cells, _ in rows):
+        shares = [cast("tuple[float, ...]", cells[1 : n_shares + 1]) for cells, _ in rows]
+        packing = pack(writer.dialect, shares, spare)
+    if packing is None:
+        return list(numbers), []
+    keys = [number << spare | code for number, code in zip(numbers, packing.codes, strict=True)]
+    return keys, packing.shares
 
 
 def _row(line: Line, classes: tuple[Label, ...], wanted: Wanted) -> Row:

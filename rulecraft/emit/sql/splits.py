@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from rulecraft.ir import Block, Condition, Line
+from rulecraft.ir import Block, Condition, Line, Score
 from rulecraft.ir.logic import Formula, Test
 from rulecraft.ir.values import EVERYTHING, ValueSet
 
@@ -16,6 +16,7 @@ class Split(Struct, frozen=True, gc=False):
     yes: Tree
     no: Tree
     nesting: int  # The fewest levels of CASE that it can be written in.
+    weight: float  # The training rows below it, where a leaf that records none counts as one.
 
 
 Tree = Split | Line
@@ -29,9 +30,18 @@ def nesting_of(tree: Tree) -> int:
     return tree.nesting if isinstance(tree, Split) else 0
 
 
+def weight_of(tree: Tree) -> float:
+    if isinstance(tree, Split):
+        return tree.weight
+    leaf = tree.then
+    rows = leaf.rows if isinstance(leaf, Score) else getattr(leaf, "support", None)
+    return rows or 1.0
+
+
 def _split(formula: Formula, yes: Tree, no: Tree) -> Split:
     first, second = nesting_of(yes), nesting_of(no)
-    return Split(formula, yes, no, first + 1 if first == second else max(first, second))
+    nesting = first + 1 if first == second else max(first, second)
+    return Split(formula, yes, no, nesting, weight_of(yes) + weight_of(no))
 
 
 def tree_of(block: Block, formulas: Mapping[Condition, Formula], search: bool) -> Tree:

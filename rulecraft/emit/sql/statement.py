@@ -68,7 +68,8 @@ def emit_sql(
         Wanted(proba, rule, scores),
     )
     writer = Writer(engine, facts, _placement(engine, facts), taken=names)
-    if wanted == Wanted() and fits_expression(facts, engine, engine.stage_terms):
+    max_terms = 1 if engine.column_per_tree and facts.is_large else engine.stage_terms
+    if wanted == Wanted() and fits_expression(facts, engine, max_terms):
         outputs = [prediction_expression(writer, model)]
     else:
         outputs = staged_outputs(writer, model, wanted)

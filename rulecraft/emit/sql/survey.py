@@ -6,7 +6,7 @@ from rulecraft.ir import Block, Condition, Ensemble, Input, Model, Use
 from rulecraft.ir.logic import Formula, Test, formula_of, tests_in
 from rulecraft.ir.walk import blocks_of, walk
 
-SMALL_MODEL = 64
+SMALL_MODEL = 32
 
 
 @dataclass

@@ -1,12 +1,18 @@
 """A tree as the steps of one CASE, with each test turned the way that suits the engine."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from rulecraft.emit.sql.cases import INDENT, Step
-from rulecraft.emit.sql.splits import Split, Tree, nesting_of
+from rulecraft.emit.sql.splits import Split, Tree, nesting_of, weight_of
 from rulecraft.ir import Line
 from rulecraft.ir.logic import Formula, Test, all_of, negation
 from rulecraft.ir.spelling import spell_name
+
+# Which side of a test goes in its THEN, where missing values leave the choice open. Row engines
+# predict their branches best if every test has one operator, and most tests fail. Staged inputs
+# allow both, since `x > 1` can be `minus_x < -1`.
+Order = Literal["as written", "lower first", "rarer first"]
 
 # What is left to write: a tree (None for an END), how deep it stands, a condition that each of its
 # arms must repeat, and the inputs that are known not to be missing.
@@ -19,7 +25,7 @@ def tree_steps(
     value_of: Callable[[Line], str],
     margin: int,
     room: int,
-    for_speed: bool,
+    order: Order,
 ) -> list[Step]:
     """`margin` is the indentation of the line on which the CASE begins.
 
@@ -37,8 +43,10 @@ def tree_steps(
             test = "" if shared is None else sql_of(shared)
             steps.append((indentation, test, value_of(tree), tree.name and _comment(tree.name)))
         else:
-            formula, yes, no = _turned(tree, room - depth, present if for_speed else None)
-            if_yes, if_no = _known(formula, present) if for_speed else (present, present)
+            formula, yes, no = _turned(tree, room - depth, present, order)
+            if_yes, if_no = (
+                (present, present) if order == "as written" else _known(formula, present)
+            )
             stack.append((no, depth, shared, if_no))
             if shared is not None:
                 formula = all_of((shared, formula))
@@ -50,16 +58,19 @@ def tree_steps(
     return steps
 
 
-def _turned(split: Split, room: int, present: frozenset[str] | None) -> tuple[Formula, Tree, Tree]:
-    """A test takes one comparison if missing values fall through to the ELSE.
-
-    Where none can be missing, `<=` is best: row engines run faster on one operator than on a mix.
-    """
+def _turned(
+    split: Split, room: int, present: frozenset[str], order: Order
+) -> tuple[Formula, Tree, Tree]:
     formula, yes, no = split.formula, split.yes, split.no
     turn = is_present = False
-    if present is not None and isinstance(formula, Test):
+    if order != "as written" and isinstance(formula, Test):
         is_present = formula.input in present and bool(formula.values.cuts)
-        turn = not formula.values.base if is_present else formula.values.missing
+        if not is_present:  # It takes one comparison if missing values fall through to the ELSE.
+            turn = formula.values.missing
+        elif order == "lower first":
+            turn = not formula.values.base
+        else:
+            turn = weight_of(yes) > weight_of(no)
     if nesting_of(no if turn else yes) > room:
         turn = nesting_of(no) < nesting_of(yes)
     if turn:

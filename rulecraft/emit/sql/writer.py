@@ -11,7 +11,7 @@ from rulecraft.emit.sql.operands import Operands, Placement
 from rulecraft.emit.sql.splits import tree_of
 from rulecraft.emit.sql.stages import Stages
 from rulecraft.emit.sql.survey import Survey
-from rulecraft.emit.sql.trees import tree_steps
+from rulecraft.emit.sql.trees import Order, tree_steps
 from rulecraft.ir import Block, Label, Line
 
 
@@ -38,14 +38,17 @@ class Writer:
         self._conditions = Conditions(dialect, facts, self.operands)
         # Parentheses in conditions use up the same parser stack as nested CASEs.
         self._room = dialect.max_nesting - facts.condition_depth // 3
+        self._order: Order = "as written"
+        if facts.is_large:
+            self._order = "rarer first" if self.operands.is_staged else "lower first"
 
     def case(
         self, block: Block, value_of: Callable[[Line], str], margin: int, share: float = 1.0
     ) -> str:
         """`share` is how much of the engine's room for nesting this CASE may take."""
-        room, is_large = max(int(self._room * share), 1), self.facts.is_large
-        tree = tree_of(block, self.facts.formulas, search=is_large)
-        return case_of(tree_steps(tree, self._conditions.sql, value_of, margin, room, is_large))
+        room = max(int(self._room * share), 1)
+        tree = tree_of(block, self.facts.formulas, search=self.facts.is_large)
+        return case_of(tree_steps(tree, self._conditions.sql, value_of, margin, room, self._order))
 
     def literal(self, value: Label | float | None) -> str:
         if isinstance(value, float):
