@@ -14,8 +14,8 @@ from rulecraft.kernels import inlined, subkernel
 from rulecraft.learn.binned_trees import gain_of, place_of, ranked
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.boosting.workspace import Histograms, Integers, Limits
-from rulecraft.learn.criteria import order_by_key
 from rulecraft.learn.intrinsics import ix
+from rulecraft.learn.level_order import sort_levels
 from rulecraft.trees import Flags
 
 # A level with fewer rows than this in a node says too little to be placed on its own.
@@ -119,10 +119,10 @@ def order_levels(
             keys[ix(count)] = (gradient - mean * hessian) / (hessian + prior)
             codes[ix(count)] = code
             count += 1
-    order_by_key(keys, order, count)
+    sort_levels(codes, keys, count, order, histograms.words[at])
     running = histograms.level_sums[at]
     for index in range(count):
-        code = order[ix(index)] = codes[ix(order[ix(index)])]
+        code = order[ix(index)]
         for half in range(2):
             level = sums[ix(half), ix(first + code)] - sums[ix(half), ix(first + code - 1)]
             running[ix(half), ix(index + 1)] = running[ix(half), ix(index)] + level

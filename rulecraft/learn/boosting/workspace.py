@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rulecraft.learn.binned_trees import NODE, WAITING, most_cuts
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.boosting.team import new_board
+from rulecraft.learn.level_order import sorting_room
 from rulecraft.trees import Flags, Floats
 
 Integers = NDArray[np.int64]
@@ -107,6 +108,7 @@ class Histograms(NamedTuple):
     ranks: Integers  # (2, column)
     # Per searching thread, for putting the levels of a text column in order.
     keys: Floats
+    words: Integers
     levels: Integers  # (thread, 2, level): their codes, and their order.
     level_sums: Integers  # (thread, 2, level + 1)
 
@@ -176,6 +178,7 @@ def _histograms(
         drawn=np.empty((2, n_columns), np.bool_),
         ranks=np.empty((2, n_columns), np.int64),
         keys=np.empty((n_threads, n_codes)),
+        words=np.empty((n_threads, sorting_room(n_codes)), np.int64),
         levels=np.empty((n_threads, 2, n_codes), np.int64),
         level_sums=np.zeros((n_threads, 2, n_codes + 1), np.int64),
     )

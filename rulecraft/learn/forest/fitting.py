@@ -17,7 +17,7 @@ from rulecraft.learn.dataset import Dataset, Fitted, class_weights
 from rulecraft.learn.forest.bags import Bagger, predict_out_of_bag
 from rulecraft.learn.forest.growth import grow_tree
 from rulecraft.learn.forest.settings import ForestSettings
-from rulecraft.learn.forest.workspace import Limits
+from rulecraft.learn.forest.workspace import Limits, workspace
 from rulecraft.learn.settings import check_choice, row_count, seed_of
 from rulecraft.trees import Floats, TreeModel
 
@@ -41,34 +41,42 @@ def fit_forest(data: Dataset, settings: ForestSettings) -> Fitted:
 
     threads = thread_count(settings.n_jobs)
     table = bin_table(data, int(settings.max_bins), threads)
-    bagger, y = Bagger.of(data, settings), data.y / unit
+    bagger = Bagger.of(data, settings)
     random = np.random.default_rng(seed_of(settings.random_state))
-    bag_seeds, split_seeds = random.integers(2**62, size=(settings.n_estimators, 2)).T.tolist()
+    seeds = random.integers(2**62, size=(settings.n_estimators, 2)).tolist()
     threads = threads if data.n_rows >= _ROWS_FOR_THREADS else 1
-    gains = np.zeros((settings.n_estimators, len(data.inputs)))
-
-    with progress.task("Growing trees", settings.n_estimators) as advance:
-
-        def grow(index: int) -> BinnedTree:
-            bag = bagger.bag(bag_seeds[index])
-            tree, gains[index] = grow_tree(table.bins, y, bag, limits, split_seeds[index])
-            advance(1)
-            if data.n_classes and settings.voting == "hard":
-                winners = tree.values.argmax(axis=1, keepdims=True)
-                tree.values[:] = winners == np.arange(data.n_classes)
-            elif not data.n_classes:
-                tree.values[:] *= unit
-            return tree
-
-        members = parallel_map(grow, range(settings.n_estimators), threads)
+    members, gains = _grow_trees(table.bins, data.y / unit, limits, bagger, seeds, threads)
+    for tree in members:
+        if not data.n_classes:
+            tree.values[:] *= unit
+        elif settings.voting == "hard":
+            tree.values[:] = tree.values.argmax(axis=1, keepdims=True) == np.arange(data.n_classes)
 
     details = {}
     if settings.oob_score:
-        means = _out_of_bag_means(members, table.bins, bagger, bag_seeds, threads)
+        means = _out_of_bag_means(members, table.bins, bagger, seeds, threads)
         details = _out_of_bag_details(means, data, given, settings)
     scoring = Scoring((0.0,) * max(1, data.n_classes), "mean")
     model = TreeModel(data.target, data.inputs, assemble(members, table, threads), scoring)
     return Fitted(model, _mean_importances(gains), details)
+
+
+def _grow_trees(
+    bins: Bins, y: Floats, limits: Limits, bagger: Bagger, seeds: list[list[int]], threads: int
+) -> tuple[list[BinnedTree], Floats]:
+    """A tree per pair of seeds, one for its bag and one for its splits, and each one's gains."""
+    gains = np.empty((len(seeds), len(bins.missing)))
+    idle = [workspace(bins, limits) for _ in range(min(threads, len(seeds)))]
+    with progress.task("Growing trees", len(seeds)) as advance:
+
+        def grow(index: int) -> BinnedTree:
+            work, (bag_seed, seed) = idle.pop(), seeds[index]
+            tree, gains[index] = grow_tree(bins, y, bagger.bag(bag_seed), limits, work, seed)
+            idle.append(work)
+            advance(1)
+            return tree
+
+        return parallel_map(grow, range(len(seeds)), threads), gains
 
 
 def _limits(data: Dataset, settings: ForestSettings, unit: float) -> Limits:
@@ -100,14 +108,14 @@ def _mean_importances(gains: Floats) -> Floats:
 
 
 def _out_of_bag_means(
-    members: list[BinnedTree], bins: Bins, bagger: Bagger, seeds: list[int], threads: int
+    members: list[BinnedTree], bins: Bins, bagger: Bagger, seeds: list[list[int]], threads: int
 ) -> Floats:
     """Each row's mean over the trees that did not draw it; NaN if all did."""
     n_rows = len(bins.by_row)
     sums, votes = np.zeros((n_rows, members[0].values.shape[1])), np.zeros((n_rows, 1))
 
     def predict(index: int) -> tuple[Any, Floats]:
-        return predict_out_of_bag(members[index], bins, bagger.bag(seeds[index]))
+        return predict_out_of_bag(members[index], bins, bagger.bag(seeds[index][0]))
 
     # A few trees at a time bound the memory; adding in order keeps threads out of the result.
     indices, step = range(len(members)), 2 * threads

@@ -8,7 +8,7 @@ from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.learn.binned_trees import BinnedTree, dequeue, enqueue, write_split
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.forest.search import best_split, summarize
-from rulecraft.learn.forest.workspace import Limits, Workspace, workspace
+from rulecraft.learn.forest.workspace import Limits, Workspace
 from rulecraft.learn.intrinsics import ix
 from rulecraft.trees import LEAF, Floats
 
@@ -16,16 +16,17 @@ _LIGHTEST = 2.0**-100  # Samples hold their weight in single precision.
 
 
 def grow_tree(
-    bins: Bins, y: Floats, weights: Floats, limits: Limits, seed: int
+    bins: Bins, y: Floats, weights: Floats, limits: Limits, work: Workspace, seed: int
 ) -> tuple[BinnedTree, Floats]:
     """A tree on the rows of positive weight, and the gain that each column gave it."""
-    work = workspace(bins, limits, int(np.count_nonzero(weights)))
+    work.features.sort()
+    work.gains.fill(0.0)
     n_nodes, n_cuts = _grow(bins, y, weights, limits, work, seed)
     nodes = work.nodes[:n_nodes]
     values = np.empty((n_nodes // 2 + 1, max(1, limits.n_classes)))
     pure_rows = np.full(limits.n_classes, -1)
     n_values = _fill_leaves(nodes, work.spans, work.samples, weights, pure_rows, values)
-    return BinnedTree.copied(nodes, work.cuts[:n_cuts], values[:n_values]), work.gains
+    return BinnedTree.copied(nodes, work.cuts[:n_cuts], values[:n_values]), work.gains.copy()
 
 
 @lean_kernel

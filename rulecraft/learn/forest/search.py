@@ -9,10 +9,12 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from rulecraft.kernels import inlined
 from rulecraft.learn.binned_trees import draw_feature, gain_of, place_of, random_share
 from rulecraft.learn.binning import Bins
-from rulecraft.learn.criteria import GINI, order_by_key
+from rulecraft.learn.criteria import GINI
 from rulecraft.learn.forest.scans import (
     gain_by_luck,
     key_by_classes,
+    key_by_sums,
+    line_up,
     scan_classes,
     scan_sums,
     tally_classes,
@@ -20,6 +22,7 @@ from rulecraft.learn.forest.scans import (
 )
 from rulecraft.learn.forest.workspace import Limits, Orders, Summary, Tallies, Workspace
 from rulecraft.learn.intrinsics import ix, take_flags
+from rulecraft.learn.level_order import sort_levels
 
 # Once a node holds less than this share of the rows, each of its cells in a column is on a cache
 # line of its own. Its rows are then the cheaper way in, and stay cached for all nodes below.
@@ -144,25 +147,27 @@ def _search_column(
 ) -> float:
     """If the column has a split that beats `best_gain`, keep it in `orders` and return its gain."""
     present, text = orders.present, bins.is_text[ix(feature)]
+    start, stop = node.n_rows, node.n_rows
     if node.n_classes:
-        tally_classes(tallies, codes, present, count, node.n_rows, node.n_classes)
+        start, stop = tally_classes(tallies, codes, present, count, node)
     else:
         tally_sums(tallies, codes, node.n_rows)
     if limits.min_rows_leaf > 1:
         _count_rows(codes, count, node.n_rows, orders)
-    has_missing = present[ix(count - 1)] == bins.missing[ix(feature)]
     # Missing numbers are tried after all others, and then before. Missing text is just a level.
-    for missing_first in range(1 + (has_missing and not text)):
+    n_orders = 2 if present[ix(count - 1)] == bins.missing[ix(feature)] else 1
+    if text:
+        n_orders = _order_levels(tallies, orders, codes, start, stop, count, node, best_gain)
+    for missing_first in range(n_orders):
         order = orders.order if text or missing_first else present
-        if text:
-            _order_levels(tallies, orders, count, node)
-        elif missing_first:
+        if missing_first:
             order[0] = present[ix(count - 1)]
             for index in range(1, count):
                 order[ix(index)] = present[ix(index - 1)]
         shortest, longest = _allowed_lengths(order, count, orders.counts, limits.min_rows_leaf)
         shortest = max(shortest, 1 + missing_first)
         if node.n_classes:
+            line_up(tallies, codes, start, stop, order, count)
             rank = scan_classes(tallies, order, shortest, longest, node, limits.criterion)
         else:
             rank = scan_sums(tallies.sums, order, shortest, longest, node)
@@ -178,16 +183,23 @@ def _search_column(
 
 
 @inlined
-def _order_levels(tallies: Tallies, orders: Orders, count: int, node: Summary) -> None:
+def _order_levels(
+    tallies: Tallies,
+    orders: Orders,
+    codes: Any,
+    start: int,
+    stop: int,
+    count: int,
+    node: Summary,
+    best_gain: float,
+) -> int:
+    """Fill `orders.order` and return 1, or return 0 if no order can beat `best_gain`."""
     if node.n_classes:
-        key_by_classes(tallies, orders, count, node)
-    else:
-        for index in range(count):
-            at = 2 * orders.present[ix(index)]
-            orders.keys[ix(index)] = tallies.sums[ix(at + 1)] / tallies.sums[ix(at)]
-    order_by_key(orders.keys, orders.order, count)
-    for index in range(count):
-        orders.order[ix(index)] = orders.present[ix(orders.order[ix(index)])]
+        key_by_classes(tallies, orders, codes, start, stop, count, node)
+    elif key_by_sums(tallies.sums, orders, count, node) <= best_gain:
+        return 0
+    sort_levels(orders.present, orders.keys, count, orders.order, orders.words)
+    return 1
 
 
 @inlined
