@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, LimitError
-from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Scoring, Use
+from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Use
 from rulecraft.kernels import parallel_map, thread_count
 from rulecraft.runtime.cells import Cells
 from rulecraft.runtime.layout import MAX_COLUMNS
-from rulecraft.runtime.lowering import Vocabulary, lower_blocks, lower_ensemble
+from rulecraft.runtime.lowering import FlatEnsemble, Vocabulary, lower_blocks, lower_ensemble
 from rulecraft.runtime.predictions import (
     NO_CLASS,
     ClassIndices,
@@ -27,7 +27,7 @@ from rulecraft.runtime.predictions import (
 from rulecraft.runtime.scorers import EnsembleScorer, TreeScorer
 from rulecraft.tables.containers import open_container
 from rulecraft.tables.frames import Encoded, Encoder
-from rulecraft.trees import LEAF, Flags, Indices, TreeModel, Trees
+from rulecraft.trees import LEAF, Flags, TreeModel, Trees
 
 __all__ = ["Evaluator", "Predictions"]
 
@@ -54,15 +54,9 @@ class _Columns:
 
 
 class _Ensemble:
-    def __init__(
-        self,
-        trees: Trees,
-        outputs: Indices,
-        scoring: Scoring,
-        classes: Sequence[Label],
-        columns: _Columns,
-    ) -> None:
-        self._scorer = EnsembleScorer(columns.renumbered(trees), columns.is_text, scoring, outputs)
+    def __init__(self, flat: FlatEnsemble, classes: Sequence[Label], columns: _Columns) -> None:
+        flat = flat._replace(trees=columns.renumbered(flat.trees))
+        self._scorer = EnsembleScorer(flat, columns.is_text)
         self._labels = label_array(classes)
 
     def run(self, cells: Cells, n_jobs: int | None) -> Scored:
@@ -112,8 +106,8 @@ class Evaluator:
         trees, classes = model.trees, model.target.classes
         columns = _Columns(model.inputs, [trees])
         if model.scoring is not None:
-            outputs = np.array(model.outputs or [0] * len(trees.roots), np.int32)
-            return Evaluator(columns, _Ensemble(trees, outputs, model.scoring, classes, columns))
+            flat = FlatEnsemble.of(model, model.scoring)
+            return Evaluator(columns, _Ensemble(flat, classes, columns))
         scorer = TreeScorer(columns.renumbered(trees), columns.is_text)
         outcomes = Outcomes(trees.values.argmax(axis=1), trees.values)
         return Evaluator(columns, _Rules(scorer, label_array(classes), outcomes))
@@ -123,25 +117,24 @@ class Evaluator:
         """Takes the form that `compiler.executable` gives."""
         vocabulary, classes = Vocabulary(executable.inputs), executable.target.classes
         if isinstance(executable.body, Ensemble):
-            trees, outputs = lower_ensemble(executable.body, vocabulary)
-            columns = _Columns(vocabulary.inputs(), [trees])
-            scoring = executable.body.scoring
-            return Evaluator(columns, _Ensemble(trees, outputs, scoring, classes, columns))
+            flat = lower_ensemble(executable.body, vocabulary)
+            columns = _Columns(vocabulary.inputs(), [flat.trees])
+            return Evaluator(columns, _Ensemble(flat, classes, columns))
 
         top, rules = lower_blocks([executable.body], vocabulary)
         used = [
-            (callers, model.target.classes, model.body, *lower_ensemble(model.body, vocabulary))
+            (callers, model.target.classes, lower_ensemble(model.body, vocabulary))
             for model, callers in _used_models(rules)
             if isinstance(model.body, Ensemble)
         ]
-        columns = _Columns(vocabulary.inputs(), [top, *(trees for *_, trees, _ in used)])
+        columns = _Columns(vocabulary.inputs(), [top, *(flat.trees for *_, flat in used)])
         handovers = [
             _Handover(
                 callers,
-                _Ensemble(trees, outputs, ensemble.scoring, own_classes, columns),
+                _Ensemble(flat, own_classes, columns),
                 np.array([classes.index(label) for label in own_classes], np.intp),
             )
-            for callers, own_classes, ensemble, trees, outputs in used
+            for callers, own_classes, flat in used
         ]
         scorer = TreeScorer(columns.renumbered(top), columns.is_text)
         outcomes = _outcomes(rules, classes)

@@ -7,17 +7,34 @@ mixture of `and`, `or` and `not`. In all else it is a `Trees`.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
-from rulecraft.ir import Block, Ensemble, Input, Line, Score
+from rulecraft.ir import Block, Ensemble, Input, Line, Score, Scoring
 from rulecraft.ir.logic import AllOf, Formula, Test, formula_of
 from rulecraft.ir.walk import walk
-from rulecraft.trees import LEAF, Indices, Trees
+from rulecraft.trees import LEAF, Indices, TreeModel, Trees
 
 # Branches that lead to whichever node comes next: 2 * node for its left, one more for its right.
 Exits = list[int]
+
+
+class FlatEnsemble(NamedTuple):
+    trees: Trees
+    outputs: Indices  # For each tree, the score that its first value adds to.
+    scoring: Scoring
+    divisors: NDArray[np.intp]  # For a mean: how many members add to each score.
+
+    @staticmethod
+    def of(model: TreeModel, scoring: Scoring) -> "FlatEnsemble":
+        trees = model.trees
+        outputs = np.array(model.outputs or [0] * len(trees.roots), np.int32)
+        added_to = (outputs[:, None] + np.arange(trees.values.shape[1])).ravel()
+        divisors = np.bincount(added_to, minlength=len(scoring.start)).clip(min=1)
+        return FlatEnsemble(trees, outputs, scoring, divisors)
 
 
 class Vocabulary:
@@ -53,19 +70,21 @@ def lower_blocks(blocks: Iterable[Block], vocabulary: Vocabulary) -> tuple[Trees
     return graph.trees(), graph.rules
 
 
-def lower_ensemble(ensemble: Ensemble, vocabulary: Vocabulary) -> tuple[Trees, Indices]:
-    """The members' trees with their values, and the first score that each adds to."""
+def lower_ensemble(ensemble: Ensemble, vocabulary: Vocabulary) -> FlatEnsemble:
     trees, rules = lower_blocks([member.block for member in ensemble.members], vocabulary)
     outputs = np.array([member.output for member in ensemble.members], np.int32)
     leaves = [rule.then.values for rule in rules if isinstance(rule.then, Score)]
     if len(set(map(len, leaves))) == 1:
-        return replace(trees, values=np.array(leaves, np.float64)), outputs
-    # Members differ in width. Adding -0.0 leaves every double as it is, so it pads them.
-    values = np.full((len(leaves), len(ensemble.scoring.start)), -0.0)
-    members = np.searchsorted(trees.roots, np.flatnonzero(trees.feature == LEAF), "right") - 1
-    for row, added, first in zip(values, leaves, outputs[members], strict=True):
-        row[first : first + len(added)] = added
-    return replace(trees, values=values), np.zeros_like(outputs)
+        values = np.array(leaves, np.float64)
+    else:
+        # Members differ in width. Adding -0.0 leaves every double as it is, so it pads them.
+        values = np.full((len(leaves), len(ensemble.scoring.start)), -0.0)
+        members = np.searchsorted(trees.roots, np.flatnonzero(trees.feature == LEAF), "right") - 1
+        for row, added, first in zip(values, leaves, outputs[members], strict=True):
+            row[first : first + len(added)] = added
+        outputs[:] = 0
+    divisors = np.array(ensemble.divisors())
+    return FlatEnsemble(replace(trees, values=values), outputs, ensemble.scoring, divisors)
 
 
 class _Graph:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rulecraft.ir import Scoring
 from rulecraft.kernels import parallel_map, thread_count
 from rulecraft.runtime.cells import Cells
+from rulecraft.runtime.lowering import FlatEnsemble
 from rulecraft.runtime.sweeper import Sweeper
 from rulecraft.runtime.walker import Walker
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
@@ -66,13 +66,10 @@ class TreeScorer:
 
 
 class EnsembleScorer(TreeScorer):
-    def __init__(self, trees: Trees, is_text: Flags, scoring: Scoring, outputs: Indices) -> None:
-        super().__init__(trees, is_text)
-        self.scoring = scoring
-        self._outputs = outputs
-        self._start = np.array(scoring.start, np.float64)
-        added_to = (outputs[:, None] + np.arange(trees.values.shape[1])).ravel()
-        self.divisors = np.bincount(added_to, minlength=len(scoring.start)).clip(min=1)
+    def __init__(self, ensemble: FlatEnsemble, is_text: Flags) -> None:
+        super().__init__(ensemble.trees, is_text)
+        _, self._outputs, self.scoring, self._divisors = ensemble
+        self._start = np.array(self.scoring.start, np.float64)
 
     @cached_property
     def _adder(self) -> Sweeper | Walker:
@@ -86,7 +83,7 @@ class EnsembleScorer(TreeScorer):
             chunk[:] = self._start
             adder.add_scores(cells, start, stop, self._outputs, chunk)
             if self.scoring.combine == "mean":
-                chunk /= self.divisors
+                chunk /= self._divisors
 
         _by_chunks(fill, cells, n_jobs, len(self._outputs))
         return scores

@@ -130,6 +130,16 @@ def test_a_conjunction_of_disjunctions_lowers_to_linear_size():
     np.testing.assert_array_equal(Evaluator.from_model(model).run(X).values(), expected)
 
 
+def test_a_mean_counts_only_the_members_that_add_to_a_score():
+    def constant(*values):
+        return ir.Block((ir.Line(None, ir.Score(values)),))
+
+    members = ir.Member(constant(1.0, 2.0)), ir.Member(constant(4.0), output=1)
+    body = ir.Ensemble(ir.Scoring((0.0, 0.0), "mean"), members)
+    model = build_model(ir.Target("y", ("a", "b")), [], body)
+    assert Evaluator.from_model(model).run([{}]).scores().tolist() == [[1.0, 3.0]]
+
+
 def stumps(count):
     """An ensemble whose score is the number of the cuts 0, 1, 2 … that lie below x."""
     members = tuple(
