@@ -61,8 +61,8 @@ class _Axis:
                 first, last = self._cells(values)
                 starts[first].append(boxes)
                 ends[last].append(boxes)
-        self._started_by = list(accumulate(map(self._bits, starts), or_))
-        self._ending_from = list(accumulate(map(self._bits, reversed(ends)), or_))[::-1]
+        self._started_by: list[int] = list(accumulate(map(self._bits, starts), or_))
+        self._ending_from: list[int] = list(accumulate(map(self._bits, reversed(ends)), or_))[::-1]
 
     def meeting(self, values: ValueSet) -> int:
         found = self._cache.get(values)

@@ -61,7 +61,8 @@ def command(
     (rules, *olds), files = load_rules([model] if against is None else [model, against])
     protect_inputs(output, data, *files)
     old = next(iter(olds), None)
-    X, y, spellings = None, None, ()
+    X = y = None
+    spellings: tuple[str, ...] = ()
     if data is not None:
         table = read_for(data, reading, rules, old=old, labelled=True, target=target)
         X, y, spellings = table.data, table.labels, tuple(map(str, table.folds))

@@ -91,9 +91,8 @@ class _Cells:
         self.variable = variable
         self.cuts = sorted({cut for values in sets for cut in values.cuts})
         self.texts = sorted({text for values in sets for text in values.texts})
-        self.places: dict[float | str, int] = {
-            edge: place for edges in (self.cuts, self.texts) for place, edge in enumerate(edges, 2)
-        }
+        edges: list[float | str] = [*self.cuts, *self.texts]
+        self.places = {edge: place for place, edge in enumerate(edges, 2)}
         self.present = (4 << len(self.places)) - _FIRST_CELL
 
     def mask(self, values: ValueSet) -> int:

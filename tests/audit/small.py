@@ -1,14 +1,19 @@
 """Models on domains small enough to try every kind of row."""
 
 from datetime import date
-from itertools import product
+from functools import cache
+from itertools import combinations, product
 
+import pandas as pd
 from hypothesis import strategies as st
 
+import rulecraft as rc
 from rulecraft import ir
 from rulecraft.ir.validation import build_model
 from rulecraft.rules import Rules
+from rulecraft.runtime.reference import decide
 from tests import strategies
+from tests.support import EXAMPLES
 
 INPUTS = [
     ir.Input("x", "number"),
@@ -48,3 +53,33 @@ def rule_sets(draw, classes=CLASSES, layered=True):
 
 def inside(region, row):
     return all(row[name] in values for name, values in region.items())
+
+
+def decisions(rules):
+    return [decide(rules.ir, row) for row in ROWS]
+
+
+def policy(*lines, labels='"no", "yes"', base_dir=None):
+    """Rules on the small inputs. The first of `lines` is line 7."""
+    head = ["rulecraft 1", f"predict y: {labels}", "input x: number", "input z: number"]
+    head += ['input job: text in ("a", "b")', "input flag: boolean"]
+    return rc.parse("\n".join([*head, *lines]), base_dir)
+
+
+@cache
+def learned(estimator="CARTClassifier", target="species", **parameters):
+    """Rules learned from the penguins, and the table."""
+    table = pd.read_csv(EXAMPLES / "penguins.csv").dropna(subset=target)
+    model = getattr(rc, estimator)(**parameters).fit(table.drop(columns=target), table[target])
+    return rc.compile(model), table
+
+
+def pigeonholes(holes=9):
+    """A policy with no gap, for which every proof by cases is long."""
+    pigeons = [f"p{number}" for number in range(holes + 1)]
+    listed = ", ".join(map(str, range(holes)))
+    lines = ["rulecraft 1", 'predict y: "no", "yes"', *(f"input {p}: number" for p in pigeons)]
+    lines += [f'if not ({pigeon} in ({listed})) then "no"' for pigeon in pigeons]
+    for (first, second), hole in product(combinations(pigeons, 2), range(holes)):
+        lines.append(f'if {first} = {hole} and {second} = {hole} then "no"')
+    return "\n".join(lines)

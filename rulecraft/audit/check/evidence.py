@@ -48,12 +48,15 @@ def _check_evidence(
     recorded = [
         (place, place.line.then, each)
         for place, each in zip(places, seen, strict=True)
-        if isinstance(place.line.then, Outcome) and place.line.then.support is not None
+        if isinstance(place.line.then, Outcome)
+        and place.line.then.support is not None
+        # A used model's evidence describes that model alone, without the exceptions above it.
+        and place.source.file is None
     ]
     counts = [n for _, then, _ in recorded for n in then.counts or [then.rows or 0.0]]
-    labelled = sum(sum(each.counts or ()) for each in seen)
+    reaching = sum(sum(each.counts) if each.counts else each.rows for *_, each in recorded)
     # Evidence from this very table must match it to the row. Any other can match only in shares.
-    same_table = sum(counts) in (rows, labelled or rows) and all(n == int(n) for n in counts)
+    same_table = sum(counts) in (rows, reaching) and all(n == int(n) for n in counts)
     if recorded and not same_table:
         message = (
             f"The evidence counts {counted(sum(counts), 'row')} and is not from this table of "
@@ -62,9 +65,7 @@ def _check_evidence(
         inquiry.information.append(Finding("evidence", message))
     for place, then, each in recorded:
         if then.counts is not None and (each.counts is not None or not each.rows):
-            then_seen = dict(zip(place.source.model.target.classes, then.counts, strict=True))
-            before = [then_seen.get(label, 0.0) for label in classes]
-            now = list(each.counts or [0] * len(classes))
+            before, now = list(then.counts), list(each.counts or [0] * len(classes))
             stale = before != now if same_table else _shares_differ(before, now)
             was, found = (spell_counts(dict(zip(classes, n, strict=True))) for n in (before, now))
         else:

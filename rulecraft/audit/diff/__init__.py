@@ -23,6 +23,7 @@ from rulecraft.ir import Input, Use, Value
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.regions import Budget, OutOfBudget, example_row
 from rulecraft.ir.spelling import spell_name, spell_value
+from rulecraft.ir.values import EVERYTHING
 from rulecraft.ir.walk import inputs_by_name, tested_inputs
 from rulecraft.rules import Rules
 
@@ -93,7 +94,6 @@ class _Comparison:
     def __init__(self, old: Rules, new: Rules, limit: int, steps: int) -> None:
         self.old, self.new, self.limit, self.steps = old, new, limit, steps
         self.inputs = joint_inputs(old, new)
-        self.plain_row = example_row(self.inputs.values(), {})
         self.pairing = Pairing(rules_of(numbered(old.ir)), rules_of(numbered(new.ir)))
         self.by_name = [{r.name: r for r in side} for side in (self.pairing.old, self.pairing.new)]
         self.budget = Budget(steps)
@@ -113,12 +113,7 @@ class _Comparison:
             False if pairs else (proven or None),
             False if shifts else (proven and shifted.proves_none) or None,
             [self._change(pair, examples.get(pair), seen) for pair in pairs[: self.limit]],
-            [
-                describe(
-                    *self._rules(pair), row, self.inputs, seen and seen.only_probabilities[pair]
-                )
-                for pair, row in self._examples(shifted).items()
-            ],
+            [self._shift(pair, row, seen) for pair, row in self._examples(shifted).items()],
             unsure.proves_none and not (sure.more or sure.out_of_budget),
             self.notes,
             n_built,
@@ -162,7 +157,7 @@ class _Comparison:
         return {(old.name, new.name): self._example(box) for old, new, box in search.found}
 
     def _example(self, box: Possible) -> _Row:
-        return self.plain_row | example_row([self.inputs[name] for name in box], box)
+        return example_row([self.inputs[name] for name in box if box[name] != EVERYTHING], box)
 
     def _add_built_examples(self, examples: dict[RulePair, _Row], unsure: _Search) -> int:
         from rulecraft.audit.diff.rows import built_rows
@@ -183,13 +178,19 @@ class _Comparison:
             with suppress(OutOfBudget):
                 box = None if shared is None else shared.witness(self.budget)
                 example = None if box is None else self._example(box)
-        change = describe(old, new, example, self.inputs, seen and seen.by_rules[pair])
+        change = describe(
+            old, new, example, self.inputs, None if seen is None else seen.by_rules[pair]
+        )
         if example is None and seen is not None:
             _, was, now = seen.firsts[pair]
             return replace(
                 change, old=replace(change.old, value=was), new=replace(change.new, value=now)
             )
         return change
+
+    def _shift(self, pair: RulePair, example: _Row, seen: RowComparison | None) -> Change:
+        rows = None if seen is None else seen.only_probabilities[pair]
+        return describe(*self._rules(pair), example, self.inputs, rows)
 
     def _note_limits(self, sure: _Search, unsure: _Search, n_found: int, n_built: int) -> None:
         if sure.more or n_found > self.limit:

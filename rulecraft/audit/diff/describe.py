@@ -1,34 +1,35 @@
 """The rows that two rules share, as conditions that a person can read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from rulecraft.audit.diff.result import Change, Side
 from rulecraft.audit.places import Place, Region
-from rulecraft.audit.wording import box_condition
-from rulecraft.ir import Condition, Input, Or, Use, Value
+from rulecraft.ir import Input, Or, Use, Value
 from rulecraft.ir.logic import AllOf, AnyOf, Formula, Test, all_of, any_of, negation, tests_in
 from rulecraft.ir.paths import Possible
-from rulecraft.ir.phrasing import condition_of
+from rulecraft.ir.phrasing import condition_for, condition_of
+from rulecraft.ir.regions import Budget, OutOfBudget, example_row, find_region
 from rulecraft.ir.spelling import spell_condition
 from rulecraft.ir.values import EVERYTHING
 from rulecraft.runtime.reference import decide
 
 _ALWAYS, _NEVER = AllOf(()), AnyOf(())
-_MOST_ROUNDS = 8
+_MOST_ROUNDS, _FEW_FORMULAS, _TIDYING_STEPS = 8, 10, 20_000
 
 
 def describe(
     old: Place,
     new: Place,
-    example: dict[str, Value | None] | None,
+    needed: dict[str, Value | None] | None,
     inputs: Mapping[str, Input],
     rows: int | None,
 ) -> Change:
+    """`needed` holds the values that put a row in the region and show the change."""
     shared = old.region.shared_with(new.region)
     assert shared is not None  # Some row is known to lie in both.
     box, rest = _simplified(shared)
-    bounds = box_condition(box, inputs)
-    where: list[Condition] = [] if bounds is None else [bounds]
+    where = [condition_for(inputs[name], values) for name, values in box.items()]
     unless = []
     for formula in rest:
         # The failure of a plain condition reads badly, with "or missing" on every test.
@@ -44,10 +45,11 @@ def describe(
         else spell_condition(each)
         for each in where
     ]
+    example = None
+    if needed is not None:
+        example = example_row(inputs.values(), {}) | needed
     sides = _side(old, example), _side(new, example)
-    tested = [*box, *(test.input for formula in rest for test in tests_in(formula))]
-    relevant = inputs if any(side.by_ensemble for side in sides) else dict.fromkeys(tested)
-    return Change(*sides, tuple(spelled), tuple(unless), example, tuple(relevant), rows)
+    return Change(*sides, tuple(spelled), tuple(unless), example, tuple(needed or ()), rows)
 
 
 def _side(rule: Place, row: dict[str, Value | None] | None) -> Side:
@@ -69,7 +71,19 @@ def _simplified(region: Region) -> tuple[Possible, list[Formula]]:
         box, formulas = narrower.box, list(dict.fromkeys(narrower.tests))
         if settled:
             break
-    return {name: values for name, values in box.items() if values != EVERYTHING}, formulas
+    bounds = {name: values for name, values in box.items() if values != EVERYTHING}
+    return bounds, _needed(formulas, box) if len(formulas) <= _FEW_FORMULAS else formulas
+
+
+def _needed(formulas: list[Formula], box: Possible) -> list[Formula]:
+    """Without those that the others imply."""
+    budget = Budget(_TIDYING_STEPS)
+    with suppress(OutOfBudget):
+        for formula in formulas[::-1]:
+            others = [other for other in formulas if other is not formula]
+            if find_region([*others, negation(formula)], box, budget) is None:
+                formulas = others
+    return formulas
 
 
 def _given(box: Possible, formula: Formula) -> Formula:

@@ -81,7 +81,7 @@ def decision_keys(pairing: Pairing, budget: Budget) -> tuple[list[Hashable], lis
     def key(rule: Place) -> Hashable:
         use = rule.line.then
         if not isinstance(use, Use):
-            return type(rule.value), rule.value  # The type tells `true` from 1.
+            return type(rule.value).__name__, rule.value  # The type tells `true` from 1.
         if id(use.model) not in numbers:
             same = (at for at, known in enumerate(ensembles) if _agree(known, use.model, budget))
             numbers[id(use.model)] = next(same, len(ensembles))

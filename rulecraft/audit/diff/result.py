@@ -59,16 +59,15 @@ class Change:
         return " and ".join([*self.where, *(f"not ({each})" for each in self.unless)]) or None
 
     @property
-    def region(self) -> str:
-        """The region in words, cut short if it has many exclusions."""
-        text = "all rows" if self.exact else "some rows"
-        if self.where:
-            text = f"{'' if self.exact else 'some rows '}where {' and '.join(self.where)}"
-        if self.unless:
-            text += f", unless {'; or '.join(self.unless[:_EXCLUSIONS_SHOWN])}"
+    def clauses(self) -> list[tuple[str, str]]:
+        """The region as a word and a condition on each line, cut short after a few exclusions."""
+        clauses = [("and" if at else "where", each) for at, each in enumerate(self.where)]
+        clauses += [("unless", each) for each in self.unless[:_EXCLUSIONS_SHOWN]]
         if (more := len(self.unless) - _EXCLUSIONS_SHOWN) > 0:
-            text += f"; or {counted(more, 'more condition')}"
-        return text
+            clauses.append(("unless", f"… {counted(more, 'more condition')}"))
+        if not self.exact:
+            return [("for", "some rows"), *clauses]
+        return clauses if self.where else [("for", "all rows"), *clauses]
 
     @property
     def heading(self) -> str:
@@ -86,7 +85,8 @@ class Change:
 
     def __str__(self) -> str:
         lines = [self.heading + ("" if self.rows is None else f", {counted(self.rows, 'row')}")]
-        lines += [self.region, f"was {self.old.source}, now {self.new.source}"]
+        lines += [f"{word:>6} {condition}" for word, condition in self.clauses]
+        lines += [f"was {self.old.source}, now {self.new.source}"]
         lines += [f"for example: {self.short_example}"] if self.short_example else []
         return "\n  ".join(lines)
 

@@ -39,11 +39,11 @@ def grow(block: Block, source: Source) -> Branch:
     root = Branch(Caption("", "All rows"))
     pending: list[tuple[Branch, Place | None]] = [(root, None)]
     while pending:
-        branch, place = pending.pop()
-        if place is not None and place.is_rule:
-            branch.rule = place
+        branch, own = pending.pop()
+        if own is not None and own.is_rule:
+            branch.rule = own
         else:
-            pending += _attach(branch, lines[place], inputs)
+            pending += _attach(branch, lines[own], inputs)
     for branch in reversed(in_reading_order(root)):
         _add_up(branch)
     return root
@@ -72,7 +72,7 @@ def _attach(
         rest = Branch(values_caption(column, lines[len(attached)].arriving[column.name], possible))
         branch.children.append(rest)
         branch = rest
-    return [*attached, (branch, lines[-1])] if lines else attached
+    return [*attached, (branch, lines[-1])]
 
 
 def _tested_input(place: Place) -> str | None:

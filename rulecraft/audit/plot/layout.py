@@ -27,7 +27,7 @@ _MARGIN, _PADDING, _LINK, _ROW_GAP = 16.0, 7.0, 18.0, 7.0
 _SMALL, _NORMAL, _LARGE = 11.0, 12.5, 16.0
 _SMALL_LINE, _NORMAL_LINE, _BAR, _CHIP = 14.0, 16.0, 4.0, 24.0
 _WRAP, _WRAP_LISTED, _NARROWEST_SCENE = 190.0, 420.0, 420.0
-_NEUTRAL = "#eef1f5"
+_NEUTRAL, _LEADER = "#eef1f5", "#939dab"
 
 
 @dataclass
@@ -61,14 +61,14 @@ def lay_out(root: Branch, title: str, subtitle: str, colours: Mapping[Label, str
     for end in ends:
         card = cards[end]
         leader = [(card.x + card.width, card.middle), (chips_x, card.middle)]
-        scene.strokes.append(Stroke(leader, dotted=True))
+        scene.strokes.append(Stroke(leader, dotted=True, colour=_LEADER))
         outcomes.draw(scene, end, chips_x, card.middle)
     return scene
 
 
 def _card(branch: Branch) -> _Card:
-    heading, text = branch.caption
-    limit = _WRAP_LISTED if heading in ("if", "else if") else _WRAP
+    heading, text, is_listed = branch.caption
+    limit = _WRAP_LISTED if is_listed else _WRAP
     headings, lines = wrapped(heading, _SMALL, limit), wrapped(text, _NORMAL, limit)
     count = spell_count(branch.support) if branch.support is not None and branch.children else ""
     widths = [text_width(line, _SMALL) for line in headings]
@@ -82,10 +82,11 @@ def _card(branch: Branch) -> _Card:
 def _place_across(branches: list[Branch], cards: Mapping[Branch, _Card]) -> float:
     """Children follow their own parent, not a shared column. Gives the right-most edge."""
     for branch in branches:
-        children = [cards[child] for child in branch.children]
-        widest = max((card.width for card in children), default=0.0)
-        for card in children:
-            card.x, card.width = cards[branch].x + cards[branch].width + _LINK, widest
+        widest = max((cards[child].width for child in branch.children), default=0.0)
+        for child in branch.children:
+            cards[child].x = cards[branch].x + cards[branch].width + _LINK
+            if not (child.children and child.caption.is_listed):
+                cards[child].width = widest
     return max(card.x + card.width for card in cards.values())
 
 
