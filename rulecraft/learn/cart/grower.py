@@ -14,32 +14,24 @@ from rulecraft.learn.cart.layout import (
     BEST_FIRST,
     DEPTH_FIRST,
     LARGEST_FIRST,
-    NODE,
-    SPLIT,
-    STATE,
-    Levels,
     Record,
-    Table,
     Words,
     Worker,
 )
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import Tree, gathered
-from rulecraft.learn.cart.vectors import LANES
-from rulecraft.learn.criteria import ENTROPY
+from rulecraft.learn.cart.workspace import new_table, new_worker, with_room_for_cuts
 from rulecraft.progress import Advance
 from rulecraft.trees import Floats
 
 # With fewer cells than this, waking another thread costs more than it saves.
-SHARED_CELLS = 2**17
+_SHARED_CELLS = 2**17
 _SUBTREES_PER_THREAD = 4
-_FIRST_CUTS = 4096
-_UNLIMITED = 2**62
 
 
 def grow(problem: Problem, words: Words, threads: int, report: Advance) -> Tree:
     """Grow a whole tree. This uses `words` up. `report` hears of rows that reach their leaves."""
-    threads = threads if words.size >= SHARED_CELLS else 1
+    threads = threads if words.size >= _SHARED_CELLS else 1
     grower = _Grower(problem, problem.limits(), words, threads, report)
     del words
     return grower.grow(0)
@@ -56,23 +48,20 @@ class _Grower:
     def __init__(
         self, problem: Problem, limits: Record, words: Words, threads: int, report: Advance
     ) -> None:
-        self.table = _new_table(problem, limits, words)
+        self.table = new_table(problem, limits, words)
         self.threads = threads
         self.report = report
         self.n_columns, self.n_rows = words.shape
-        self.n_classes = problem.data.n_classes
         self.max_leaves = problem.settings.max_leaf_nodes
-        # A split needs no more levels than rows; one more is for missing values.
-        self.n_levels = min(int(self.table.n_levels.max()) + 1, self.n_rows)
 
     def grow(self, depth: int) -> Tree:
         root = self.table.nodes[0]
         root["start"], root["stop"], root["depth"] = 0, self.n_rows, depth
-        worker = self._new_worker(self.n_rows)
+        worker = new_worker(self.table, self.n_rows)
         state = worker.state
         if self.threads > 1:
             state["order"] = LARGEST_FIRST
-            state["pause_rows"] = SHARED_CELLS // self.n_columns
+            state["pause_rows"] = _SHARED_CELLS // self.n_columns
         if self.max_leaves is not None:
             state["order"], state["splits_left"] = BEST_FIRST, self.max_leaves - 1
         worker = self._run(worker)
@@ -95,9 +84,7 @@ class _Grower:
         helpers: list[Worker] = []
         size = self._size(worker.open_nodes[0]) if state["next_node"] else self.n_rows
         while True:
-            if state["n_cuts"] > state["most_cuts"]:
-                state["most_cuts"] += len(worker.cuts)
-                worker = worker._replace(cuts=np.concatenate([worker.cuts, worker.cuts]))
+            worker = with_room_for_cuts(worker)
             if size >= state["pause_rows"]:
                 helpers = helpers or self._new_helpers(worker)
                 self._split_together(worker, helpers)
@@ -135,7 +122,7 @@ class _Grower:
             firsts.append(firsts[-1] + self._most_nodes(root) - 1)
 
         def grow_subtree(index: int) -> tuple[int, Floats]:
-            worker = self._new_worker(self._size(roots[index]))
+            worker = new_worker(self.table, self._size(roots[index]))
             worker.open_nodes[0] = roots[index]
             state = worker.state
             state["n_open"], state["next_node"] = 1, firsts[index]
@@ -163,70 +150,8 @@ class _Grower:
         levels = int(self.table.limits["max_depth"] - self.table.nodes[root]["depth"])
         return 2 * min(self._size(root), 1 << min(levels, 32)) - 1
 
-    def _new_worker(self, n_rows: int) -> Worker:
-        state = np.zeros(1, STATE)[0]
-        state["order"] = DEPTH_FIRST
-        state["splits_left"] = state["pause_rows"] = _UNLIMITED
-        state["most_cuts"] = _FIRST_CUTS
-        n_levels = self.n_levels
-        n_entries = min(n_rows, n_levels * max(self.n_classes, 1)) + 1
-        levels = Levels(
-            in_use=np.empty(1, np.int32),
-            starts=np.empty(n_levels + 1, np.int32),
-            weights=np.empty(n_levels),
-            first_entries=np.empty(n_levels + 1, np.int32),
-            entry_levels=np.empty(n_entries, np.int32),
-            entry_labels=np.zeros(n_entries, np.int32),
-            entry_sums=np.empty(n_entries),
-            keys=np.zeros(n_levels + LANES),
-            ranks=np.empty(n_levels + LANES, np.int64),
-            order=np.empty(n_levels, np.int32),
-            chosen=np.empty(n_levels, np.int32),
-            totals=np.empty(self.n_classes),
-            sums=np.empty(self.n_classes + 1),
-            last_entries=np.empty(self.n_classes, np.int32),
-        )
-        return Worker(
-            state=state,
-            open_nodes=np.empty(n_rows // 2 + 1, np.int32),
-            priorities=np.empty(n_rows // 2 + 1),
-            cuts=np.empty(_FIRST_CUTS + 2 * n_levels + 1),
-            found=np.empty(2, SPLIT),
-            totals=np.empty(2 * self.n_classes),
-            spare=np.empty(n_rows + LANES, np.int64),
-            by_class=np.full(3 * self.n_classes, -1, np.int64),
-            columns=np.empty(self.n_columns, np.int32),
-            levels=levels,
-        )
-
     def _new_helpers(self, worker: Worker) -> list[Worker]:
         return [
-            self._new_worker(self.n_rows)._replace(state=worker.state, totals=worker.totals)
+            new_worker(self.table, self.n_rows)._replace(state=worker.state, totals=worker.totals)
             for _ in range(min(self.threads, self.n_columns) - 1)
         ]
-
-
-def _new_table(problem: Problem, limits: Record, words: Words) -> Table:
-    limits["n_columns"], limits["n_rows"] = words.shape
-    n_rows = len(problem.y)
-    entropies = np.empty(0, np.int64)
-    if limits["criterion"] == ENTROPY and not len(problem.weights):
-        counts = np.arange(n_rows + 1.0)
-        limits["entropy_unit"] = unit = 2.0 ** (n_rows.bit_length() + 5 - 61)
-        entropies = np.rint(counts * np.log2(np.maximum(counts, 1.0)) / unit).astype(np.int64)
-    max_leaves = problem.settings.max_leaf_nodes or n_rows
-    most_leaves = min(n_rows, max_leaves, 1 << min(int(limits["max_depth"]), 32))
-    return Table(
-        limits=limits,
-        nodes=np.empty(2 * most_leaves - 1, NODE),  # Pages that are never written cost nothing.
-        words=words,
-        n_levels=np.array([len(column.levels) for column in problem.data.inputs], np.int32),
-        y=problem.y,
-        weights=problem.weights,
-        entropies=entropies,
-        rows=np.arange(n_rows, dtype=np.int32),
-        new_ids=np.empty(n_rows, np.int32),
-        row_weights=np.empty(len(problem.weights)),
-        residuals=np.zeros(n_rows),
-        labels=np.empty(n_rows, np.int32),
-    )

@@ -6,6 +6,8 @@ cache. *Settle* opens each child that found a split. A caller may run the steps 
 large node's sweep between threads. They are one kernel because a second would be compiled anew.
 """
 
+from numba import intp
+
 from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.learn.cart.layout import (
     BEST_FIRST,
@@ -41,6 +43,7 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
     """Run some steps once, sweeping the columns `first:last`; or all of them, round after round.
 
     Only this function calls `search_columns`: numba would compile it again inside any other.
+    For the same reason, every call passes the same types.
     """
     table, worker = as_pointers(arrays), as_pointers(own_arrays)
     state, limits, nodes, found = worker.state, table.limits, table.nodes, worker.found
@@ -51,10 +54,10 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
             state.parent = _pop(worker) if state.next_node else -1
             if state.parent >= 0 and table.n_levels[nodes[state.parent].feature]:
                 # Finding the subset again is cheaper than keeping each that was briefly the best.
-                column, found[0].gain = nodes[state.parent].feature + 0, NO_GAIN
-                search_columns(table, worker, nodes[state.parent], first * 0, column, column + 1)
+                column, found[0].gain = intp(nodes[state.parent].feature), NO_GAIN
+                search_columns(table, worker, nodes[state.parent], intp(0), column, column + 1)
             _divide(table, worker)
-        child, count = (0, 1) if state.parent < 0 else (nodes[state.parent].left + 0, 2)
+        child, count = (0, 1) if state.parent < 0 else (intp(nodes[state.parent].left), 2)
         if steps & SWEEP:
             block = 1 + _CELLS_PER_BLOCK // (nodes[child + count - 1].stop - nodes[child].start)
             for start in range(first, last, block):
@@ -67,10 +70,9 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
             for side in range(count):
                 node = nodes[child + side]
                 # As in scikit-learn, draw further columns if none so far can split the node.
-                for drawn in range(
-                    limits.n_columns if drawing and found[side].gain != CLOSED else 0
-                ):
-                    if drawn >= limits.max_features and found[side].gain != NO_GAIN:
+                for drawn in range(limits.n_columns if drawing else 0):
+                    enough = drawn >= limits.max_features and found[side].gain != NO_GAIN
+                    if enough or found[side].gain == CLOSED:
                         break
                     column = _draw(limits, worker, node, drawn)
                     search_columns(table, worker, node, side, column, column + 1)
@@ -106,8 +108,9 @@ def _divide(table: Table, worker: Worker) -> None:
     state.next_node += count
     for side in range(count):
         node = table.nodes[first + side]
-        for row in range(node.start, node.stop if limits.weighted else node.start):
-            table.row_weights[row] = table.weights[table.rows[row]]
+        if limits.weighted:
+            for row in range(node.start, node.stop):
+                table.row_weights[row] = table.weights[table.rows[row]]
         if limits.n_classes <= 2 and limits.criterion != ENTROPY:
             varies = summarise_numbers(node, table)
         else:
@@ -130,7 +133,7 @@ def _partition(table: Table, worker: Worker, first: int, last: int) -> bool:
     left, right = table.nodes[parent.left], table.nodes[parent.left + 1]
     if is_finished(left, worker.found[0]) and is_finished(right, worker.found[1]):
         return False
-    n, middle = parent.stop - parent.start, left.stop + 0
+    n, middle = parent.stop - parent.start, left.stop
     for column in range(first, last):
         words = address(table.words, column * table.limits.n_rows + parent.start)
         # A constant column is left as it is. Its ids go stale, but it looks constant below too.
@@ -157,15 +160,15 @@ def _settle(limits: Record, worker: Worker, node: Record, index: int, found: Rec
 def _draw(limits: Record, worker: Worker, node: Record, drawn: int) -> int:
     """A random column that is not among the `drawn` that this node has had."""
     columns = worker.columns
-    for index in range(0 if drawn else limits.n_columns):
-        columns[index] = index
+    if drawn == 0:
+        for index in range(limits.n_columns):
+            columns[index] = index
     # Seeded by the node's place, so that it does not matter which thread gets here, or when.
-    random = _scrambled(
-        _scrambled(_scrambled(limits.seed) ^ (node.start << 32 | node.stop)) + drawn
-    )
+    stream = _scrambled(_scrambled(limits.seed) ^ (node.start << 32 | node.stop))
+    random = _scrambled(stream + drawn)
     pick = drawn + (random >> 32 & ID_MASK) % (limits.n_columns - drawn)
-    column, columns[pick] = columns[pick] + 0, columns[drawn]
-    return int(column)
+    column, columns[pick] = columns[pick], columns[drawn]
+    return intp(column)  # type: ignore[no-any-return]
 
 
 @inlined

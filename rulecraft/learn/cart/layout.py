@@ -27,6 +27,7 @@ ID_MASK = 2**32 - 1
 MISSING_RANK = 2**31 - 1
 FIRST_MISSING_WORD = MISSING_RANK << RANK_SHIFT
 NO_GAIN = -1.0
+# Adding this many times a node's mass to a gain rounds off the gain's last bits.
 BALLAST = 4096.0
 
 
@@ -114,6 +115,7 @@ class Levels(NamedTuple):
     """A text column within one node. Each level has an *entry* for each class that it holds."""
 
     in_use: Indices  # One number: how many levels the node has.
+    # By level, or by entry.
     starts: Indices  # Into the node's words.
     weights: Floats
     first_entries: Indices
@@ -127,7 +129,6 @@ class Levels(NamedTuple):
     # By label.
     totals: Floats
     sums: Floats
-    last_entries: Indices
 
 
 class Worker(NamedTuple):

@@ -46,7 +46,7 @@ def search_columns(
                 words, node, limits, found.gain, residuals, labels, weights, worker.levels
             )
             # The margin that the levels would have as evenly spaced numbers.
-            _offer(found, n, gain, MISSING_RANK // max(table.n_levels[column] - 1, 1), column)
+            _offer(found, node, gain, MISSING_RANK // max(table.n_levels[column] - 1, 1), column)
             continue
         # Missing values go right in a first scan, which ends by splitting them off, then left.
         present = count_present(words, n)
@@ -67,14 +67,15 @@ def search_columns(
                 )
             if cut:
                 margin = (words[cut] >> RANK_SHIFT) - (words[cut - 1] >> RANK_SHIFT)
-                if _offer(found, n, gain, margin * (cut < present), column):
+                if _offer(found, node, gain, margin * (cut < present), column):
                     found.cut, found.missing_left = cut, end < n
 
 
 @inlined
-def _offer(found: Record, n: int, gain: float, margin: int, column: int) -> bool:
+def _offer(found: Record, node: Record, gain: float, margin: int, column: int) -> bool:
     """Keep a split if it is the best so far. A wider gap is less likely to be chance."""
-    margin *= n > 2
+    if node.stop - node.start == 2 and gain != NO_GAIN:
+        gain, margin = node.mass, 0  # So the first column wins, however they are shared out.
     better = (gain > found.gain) | (gain == found.gain) & (margin > found.margin)
     if better:
         found.gain, found.margin, found.feature = gain, margin, column

@@ -40,7 +40,9 @@ def search_subsets(
         ceiling = _tally_numbers(words, node, limits, residuals, weights, levels)
     else:
         ceiling = _tally_classes(words, node, limits, labels, weights, levels)
-    if ceiling + node.mass * 2.0**-30 < best:
+    # Results are held to the ceiling too, so that `best` can have no say in them.
+    ceiling += node.mass * 2.0**-30
+    if ceiling < best:
         return NO_GAIN
     count = levels.in_use[0]
     few = count <= max(_EXHAUSTIVE_AT_ROOT - node.depth, _EXHAUSTIVE_ANYWHERE)
@@ -56,9 +58,9 @@ def search_subsets(
                 break
             gain = found
         # Where the limits on leaves rule out the best prefix, the best subset need not be one.
-        if not few or unlimited <= gain or unlimited < best:
-            return gain
-    return _best_of_all(node, limits, levels)
+        if not few or unlimited <= gain:
+            return min(gain, ceiling)
+    return min(_best_of_all(node, limits, levels), ceiling)
 
 
 @inlined
