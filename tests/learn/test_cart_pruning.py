@@ -51,7 +51,7 @@ def test_cross_validation_reports_what_refitting_gives(kind, max_rules):
     assert chosen.cv_score_ == pytest.approx(score(y, predicted, sample_weight=weights))
 
 
-@pytest.mark.parametrize("cv", [[([0], [9])], [[0, 1, 2]], [([0.5], [1])]])
+@pytest.mark.parametrize("cv", [[([0], [9])], [[0, 1, 2]], [([0.5], [1])], [], KFold(3)])
 def test_bad_folds_are_refused(cv):
     with pytest.raises(rc.ParameterError, match="cv must give"):
         rc.CARTClassifier(ccp_alpha="cv", cv=cv).fit([[0], [1]], [0, 1])

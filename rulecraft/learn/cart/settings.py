@@ -1,5 +1,6 @@
 """CART's parameters. Those that scikit-learn has keep their names and meanings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,8 @@ from rulecraft.learn.settings import (
     is_number,
     refuse,
 )
+
+_MOST_FOLDS = 1_000
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,8 @@ class CartSettings:
         if not (alpha == "cv" if isinstance(alpha, str) else is_number(alpha) and alpha >= 0):
             refuse("ccp_alpha", alpha, "'cv' or a number that is at least 0")
         check_whole("max_rules", self.max_rules, 1, optional=True)
-        splitter = hasattr(self.cv, "get_n_splits") or isinstance(self.cv, list | tuple)
-        if not splitter:
-            check_whole("cv", self.cv, 2)
+        if not (hasattr(self.cv, "get_n_splits") or isinstance(self.cv, list | tuple | Iterator)):
+            check_whole("cv", self.cv, 2, _MOST_FOLDS)
         check_flag("trace", self.trace)
         check_random_state(self.random_state)
         thread_count(self.n_jobs)

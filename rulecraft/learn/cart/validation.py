@@ -18,6 +18,7 @@ from rulecraft.learn.cart.layout import Records, Words
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
 from rulecraft.learn.cart.pruning import Path, capped
+from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
@@ -47,30 +48,33 @@ class Trial:
 
 
 def plan_folds(data: Dataset, problem: Problem) -> list[Fold]:
-    """The folds of `problem`, which is `data` without its weightless rows."""
+    """The folds of `problem`, which is `data` without its weightless rows. One row has none."""
     cv, n_rows = problem.settings.cv, len(problem.y)
-    if is_whole(cv):
-        # On a small table the luck of one deal would decide, and more deals cost next to nothing.
-        deals = range(min(-(-_ENOUGH_HELD_OUT // n_rows), _MOST_DEALS))
-        dealt = [assign_folds(problem.data.y, cv, problem.seed + deal) for deal in deals]
-        plan = [(folds != at, folds == at) for folds in dealt for at in range(min(cv, n_rows))]
-    else:
-        pairs = cv if isinstance(cv, list | tuple) else cv.split(np.empty((data.n_rows, 0)), data.y)
-        used = np.ones(data.n_rows, np.bool_) if data.weights is None else data.weights > 0
-        if data.n_classes:
-            used &= class_weights(data, problem.settings.class_weight)[data.y] > 0
-        plan = [_read_fold(pair, used) for pair in pairs]
-    return [(train, test) for train, test in plan if train.any() and test.any()]
+    if not is_whole(cv):
+        return _given_folds(data, problem.settings)
+    # On a small table the luck of one deal would decide, and more deals cost next to nothing.
+    deals = range(min(-(-_ENOUGH_HELD_OUT // n_rows), _MOST_DEALS) if n_rows > 1 else 0)
+    dealt = [assign_folds(problem.data.y, cv, problem.seed + deal) for deal in deals]
+    return [(folds != at, folds == at) for folds in dealt for at in range(min(cv, n_rows))]
 
 
-def _read_fold(pair: Any, used: Flags) -> Fold:
-    masks = np.zeros((2, len(used)), np.bool_)
+def _given_folds(data: Dataset, settings: CartSettings) -> list[Fold]:
+    used = np.ones(data.n_rows, np.bool_) if data.weights is None else data.weights > 0
+    if data.n_classes:
+        used &= class_weights(data, settings.class_weight)[data.y] > 0
+    cv, folds = settings.cv, []
     try:
-        for mask, rows in zip(masks, pair, strict=True):
-            mask[np.asarray(rows)] = True
+        for pair in cv.split(np.empty((data.n_rows, 0)), data.y) if hasattr(cv, "split") else cv:
+            train, test = masks = np.zeros((2, data.n_rows), np.bool_)
+            for mask, rows in zip(masks, pair, strict=True):
+                mask[np.asarray(rows)] = True
+            if train[used].any() and test[used].any():
+                folds.append((train[used], test[used]))
     except (IndexError, TypeError, ValueError) as error:
         raise ParameterError(f"cv must give (train, test) pairs of row indices: {error}") from error
-    return masks[0][used], masks[1][used]
+    if not folds:
+        raise ParameterError("cv must give a fold with rows both to train on and to score.")
+    return folds
 
 
 def run_trials(
