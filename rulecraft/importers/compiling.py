@@ -1,26 +1,17 @@
 """The whole way from a model to rules: read, fold, verify and round."""
 
-import logging
 import os
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from rulecraft.compiler import compile_trees
-from rulecraft.errors import ParameterError, UnsupportedError
+from rulecraft.errors import ParameterError
 from rulecraft.importers.columns import Schema
 from rulecraft.importers.dummies import Dummies
 from rulecraft.importers.models import Imported, read_model
 from rulecraft.importers.rounding import round_thresholds
-from rulecraft.importers.source import misread_rows
-from rulecraft.ir import Label, Value
-from rulecraft.ir.values import value_at
+from rulecraft.ir import Label
 from rulecraft.rules import Rules
-from rulecraft.tables.frames import row_values
-from rulecraft.trees import LEAF, TreeModel
-
-_log = logging.getLogger("rulecraft")
 
 
 def compile_model(
@@ -50,9 +41,10 @@ def make_rules(imported: Imported, target: str | None, data: Any, round_to: Any)
     trees = imported.to_trees(target)
     exact = None
     if data is not None:
+        from rulecraft.importers.checking import check_against_model  # It loads the kernels.
+
         exact = Rules(compile_trees(trees))
-        _refuse_misreading(imported, data)
-        _verify(exact, imported, _complete(_dense(data), imported, trees))
+        check_against_model(exact, imported, _dense(data))
     if round_to is not None:
         return Rules(compile_trees(round_thresholds(trees, _dense(round_to))))
     return exact or Rules(compile_trees(trees))
@@ -60,41 +52,3 @@ def make_rules(imported: Imported, target: str | None, data: Any, round_to: Any)
 
 def _dense(data: Any) -> Any:
     return data.toarray() if hasattr(data, "nnz") else data
-
-
-def _complete(data: Any, imported: Imported, trees: TreeModel) -> Any:
-    """The data, with ordinary values in any column that it lacks and that no rule tests."""
-    tested = set(np.unique(trees.trees.feature).tolist()) - {LEAF}
-    fillers: dict[str, Value] = {}
-    for at, (column, declared) in enumerate(imported.inputs.items()):
-        if column.seen is None and at not in tested:
-            key = imported.ordinary(column)
-            fillers[column.name] = key if isinstance(key, str) else value_at(key, declared.type)
-    if not fillers:
-        return data
-    present = [declared.name for declared in trees.inputs if declared.name not in fillers]
-    return [row | fillers for row in row_values(data, trees.inputs, present)]
-
-
-def _refuse_misreading(imported: Imported, data: Any) -> None:
-    if rows := misread_rows(imported, data):
-        raise UnsupportedError(
-            f"In {len(rows):,} row(s) of the data, first in row {rows[0]} (counting from 0), the "
-            "model goes by something that rules cannot see, such as None beside NaN, a time of "
-            "day, or a dtype that it converts."
-        )
-
-
-def _verify(rules: Rules, imported: Imported, data: Any) -> None:
-    from rulecraft.audit.verify import verify
-
-    result = verify(rules, source=imported, data=data, engines=())
-    if not result.ok:
-        raise UnsupportedError(f"The rules do not decide as the model does.\n\n{result}")
-    _log.info(
-        "Verified against the model on %s rows of data and %s built from the rules.",
-        *(f"{rows:,}" for rows in (result.data_rows, result.built_rows)),
-    )
-    source = next(target for target in result.targets if target.target == "source model")
-    if source.skipped:
-        _log.info("The model itself refuses %s of these rows.", f"{source.skipped:,}")

@@ -29,8 +29,9 @@ def restore_dummies(
     if underscores:
         originals = {name.replace(" ", "_"): column for name, column in originals.items()}
     groups: dict[str, list[int]] = {}
+    lengths = sorted(set(map(len, originals)))
     for at, name in enumerate(names if dummies is not False else ()):
-        prefix = None if name in present else _prefix(name, originals)
+        prefix = None if name in present else _prefix(name, originals, lengths)
         if prefix is None:
             continue
         if not isinstance(dummies, Mapping) or _is_listed(
@@ -94,9 +95,9 @@ def _asked_for(dummies: Dummies, present: Mapping[str, Column]) -> dict[str, Col
     return asked
 
 
-def _prefix(name: str, originals: Mapping[str, Column]) -> str | None:
+def _prefix(name: str, originals: Mapping[str, Column], lengths: list[int]) -> str | None:
     """Of `job` and `job_type`, the one that knows the value, or else the longer."""
-    prefixes = [name[:at] for at, letter in enumerate(name) if letter == "_"]
+    prefixes = [name[:length] for length in lengths if name[length : length + 1] == "_"]
     fitting = [prefix for prefix in prefixes if prefix in originals]
     if len(fitting) > 1:
         for prefix in fitting:

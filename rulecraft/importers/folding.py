@@ -8,6 +8,7 @@ import numpy as np
 
 from rulecraft.errors import DataError, UnsupportedError
 from rulecraft.importers.features import Column, Feature
+from rulecraft.importers.limits import check_listed
 from rulecraft.importers.nodes import Nodes
 from rulecraft.importers.steps import FLOAT32, Expect, Key, Lookup, Monotone, Replace
 from rulecraft.ir import Input, InputType
@@ -64,9 +65,12 @@ def fold(nodes: Nodes, features: Sequence[Feature], inputs: dict[Column, Input])
     codes = {c: {text: at for at, text in enumerate(one.levels)} for c, one in inputs.items()}
     sets: list[ValueSet] = []
     tested: list[int] = []
+    listed = 0
     for index, group in groupby(pairs.tolist(), lambda pair: pair // n_sets):
         feature = features[index]
         pulled = _pulled(feature, [nodes.splits.sets[pair % n_sets] for pair in group])
+        listed += sum(len(one.texts) + len(one.cuts) // 2 for one in pulled)
+        check_listed(listed)
         sets += [_on_codes(one, codes[feature.column]) if one.texts else one for one in pulled]
         tested += [places[feature.column]] * len(pulled)
     return _trees(nodes, which, sets, tested)

@@ -54,8 +54,8 @@ def _fits(saved: SavedModel, features: Sequence[Feature]) -> Flags:
         if not feature.steps and _could_be_codes(seen):
             fits[at] = (seen.high < lengths) | (seen == Range())
             column = feature.column.seen
-            # A table read from a file may have taken the texts "1" and "2" for numbers.
-            if column is not None and feature.column.dtype is None and not seen.categorical:
+            # Split by category, it may hold texts such as "1" that a file shows as numbers.
+            if column is not None and not seen.categorical:
                 fits[at] &= textual == (column.type == "text")
     return fits
 

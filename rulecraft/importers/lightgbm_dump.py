@@ -19,7 +19,6 @@ from rulecraft.importers.lightgbm_text import (
     linear_leaves,
     numbers,
 )
-from rulecraft.importers.nodes import check_size
 
 # The dump writes an infinite threshold as this.
 _DUMPED_INFINITY = 1e300
@@ -63,8 +62,8 @@ def parse_dump(document: object) -> SavedModel:
     try:
         dump = msgspec.convert(document, _Dump)
         check_version(dump.version)
-        check_size(len(dump.tree_info), limits.NODES, "trees")
-        check_size(len(dump.feature_names), limits.COLUMNS, "columns")
+        limits.check_size(len(dump.tree_info), limits.NODES, "trees")
+        limits.check_size(len(dump.feature_names), limits.COLUMNS, "columns")
         trees = _dumped_trees(dump.tree_info)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise ModelError(f"This is not a valid LightGBM dump: {error}.") from None
@@ -100,7 +99,7 @@ def _dumped_trees(trees: list[_DumpedTree]) -> SavedTrees:
             (splits if is_split else leaves).append(node)
             pending += [node.left_child or {}, node.right_child or {}] if is_split else []
         n_leaves.append(len(leaves) - first_leaf)
-    check_size(len(splits) + len(leaves), limits.NODES, "nodes")
+    limits.check_size(len(splits) + len(leaves), limits.NODES, "nodes")
     thresholds = np.array([n.threshold if n.decision_type == "<=" else 0 for n in splits], float)
     return SavedTrees(
         np.array(n_leaves),

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
-from rulecraft.importers.features import Feature, coded, plain_codes
+from rulecraft.importers.features import Feature, coded, common_dtype, plain_codes
 from rulecraft.importers.lightgbm_categories import category_columns
 from rulecraft.importers.lightgbm_text import (
     CATEGORICAL,
@@ -26,7 +26,6 @@ from rulecraft.importers.nodes import (
     Integers,
     Nodes,
     Splits,
-    check_size,
     predict_through,
     whole_codes,
 )
@@ -74,15 +73,14 @@ def read_booster(booster: Any) -> Estimator:
 def read_saved(saved: SavedModel, classify: bool | None = None) -> Estimator:
     """`classify` is what a wrapper does. Without one, the objective decides."""
     width, per_iteration = len(saved.names), saved.trees_per_iteration
-    check_size(per_iteration, limits.CLASSES, "scores")
+    limits.check_size(per_iteration, limits.CLASSES, "scores")
     if len(saved.trees.n_leaves) % per_iteration:
         raise ModelError("The last iteration lacks some of its trees.")
     scoring, n_classes = _scoring(saved, classify)
     nodes = _nodes(saved.trees).checked(width)
-    unnamed = saved.names == [f"Column_{at}" for at in range(width)]
     return Estimator(
         "a LightGBM model",
-        None if unnamed else saved.names,
+        None if saved.is_unnamed else saved.names,
         width,
         nodes,
         partial(_prepared, saved),
@@ -189,6 +187,10 @@ _FLUSH = Monotone(_highest_before_flush)
 
 def _prepared(saved: SavedModel, features: list[Feature]) -> list[Feature]:
     categories = category_columns(saved, features)
+    dtype = common_dtype(features)
+    if saved.is_unnamed and dtype is not None and dtype.kind in "iu":
+        for feature in features:  # An array of integers, unlike a frame, is read as float32.
+            feature.column.single |= not feature.is_encoded
     prepared = []
     for at, (feature, seen) in enumerate(zip(features, saved.ranges, strict=True)):
         if at in categories:

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.errors import LimitError, ModelError, UnsupportedError
+from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
-from rulecraft.importers.nodes import Integers, check_size, set_bits
+from rulecraft.importers.nodes import Integers, set_bits
 from rulecraft.trees import Floats
 
 # The bits of `decision_type`. The two above them hold the missing type.
@@ -55,6 +55,10 @@ class SavedModel:
     categories: list[list[Any]]  # Of the pandas category columns, in their order.
     trees: SavedTrees
 
+    @property
+    def is_unnamed(self) -> bool:
+        return all(name == f"Column_{at}" for at, name in enumerate(self.names))
+
 
 def parse_text(text: str) -> SavedModel:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
@@ -63,11 +67,11 @@ def parse_text(text: str) -> SavedModel:
     head, *blocks = body.split("\nTree=")
     header = _fields(head)
     check_version(header.get("version", ""))
-    check_size(len(blocks), limits.NODES, "trees")
+    limits.check_size(len(blocks), limits.NODES, "trees")
     if "tree_sizes" in header and len(header["tree_sizes"].split()) != len(blocks):
         raise ModelError(f"The model has {len(blocks)} trees, which is not what tree_sizes says.")
     names = _field(header, "feature_names").split(" ")
-    check_size(len(names), limits.COLUMNS, "columns")
+    limits.check_size(len(names), limits.COLUMNS, "columns")
     ranges = list(map(_range, _field(header, "feature_infos").split(" ")))
     if not len(names) == len(ranges) == _count(header, "max_feature_idx") + 1:
         raise ModelError("feature_names, feature_infos and max_feature_idx do not agree.")
@@ -137,7 +141,7 @@ def _text_trees(trees: list[dict[str, str]]) -> SavedTrees:
     n_leaves = numbers([_field(tree, "num_leaves") for tree in trees], "num_leaves", int)
     if n_leaves.min() < 1:
         raise ModelError(f"Tree {n_leaves.argmin()} has no leaves.")
-    check_size(2 * sum(n_leaves.tolist()) - len(trees), limits.NODES, "nodes")
+    limits.check_size(2 * sum(n_leaves.tolist()) - len(trees), limits.NODES, "nodes")
 
     def column(name: str, kind: type, lengths: Integers) -> NDArray[Any]:
         words: list[str] = []
@@ -186,8 +190,7 @@ def _text_members(
         ):
             raise ModelError(f"Tree {number} has category sets that do not fit its splits.")
         listed += int(np.bitwise_count(words).sum())
-        if listed > limits.LISTED_VALUES:
-            raise LimitError(f"The splits list more than {limits.LISTED_VALUES:,} categories.")
+        limits.check_listed(listed)
         for split, at in zip(own.tolist(), threshold[own].astype(int).tolist(), strict=True):
             yield split, set_bits(words[bounds[at] : bounds[at + 1]])
 

@@ -1,10 +1,24 @@
 """Sizes past which an imported model is refused. docs/importing.md lists them for users."""
 
+from rulecraft.errors import LimitError, ModelError
+
 COLUMNS = 100_000
 CLASSES = 10_000
 NODES = 20_000_000
 TREE_DEPTH = 10_000
-# Category values, summed over the splits on one column.
+# Category values, summed over all splits.
 LISTED_VALUES = 20_000_000
 # Columns times category lists, in a LightGBM model that does not say which belongs to which.
 CATEGORY_PAIRINGS = 25_000_000
+
+
+def check_size(count: int, limit: int, what: str) -> None:
+    if count < 1:
+        raise ModelError(f"The model has no {what}.")
+    if count > limit:
+        raise LimitError(f"The model has {count:,} {what}, and the limit is {limit:,}.")
+
+
+def check_listed(count: int) -> None:
+    if count > LISTED_VALUES:
+        raise LimitError(f"The splits list more than the limit of {LISTED_VALUES:,} categories.")

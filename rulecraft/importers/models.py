@@ -46,8 +46,11 @@ class Imported:
 
     def to_trees(self, target: str | None = None) -> TreeModel:
         estimator = self.estimator
+        if target is None:
+            taken = any(column.name == estimator.target for column in self.inputs)
+            target = "target" if taken else estimator.target
         return TreeModel(
-            Target(target or estimator.target, self.labels or estimator.classes),
+            Target(target, self.labels or estimator.classes),
             tuple(self.inputs.values()),
             fold(estimator.nodes, self.features, self.inputs),
             estimator.scoring,

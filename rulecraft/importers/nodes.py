@@ -123,13 +123,6 @@ def _top_down(roots: Integers, children: Integers, inner: Flags) -> Integers:
     return np.concatenate(levels)
 
 
-def check_size(count: int, limit: int, what: str) -> None:
-    if count < 1:
-        raise ModelError(f"The model has no {what}.")
-    if count > limit:
-        raise LimitError(f"The model has {count:,} {what}, and the limit is {limit:,}.")
-
-
 def predict_through(model: Any, X: Any, classes: Sequence[Label]) -> Answers:
     """Ask a model that follows scikit-learn's protocol."""
     values = np.asarray(model.predict(X))

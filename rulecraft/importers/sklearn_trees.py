@@ -47,6 +47,8 @@ def read_tree(model: Any) -> Estimator:
 
 def read_forest(model: Any) -> Estimator:
     require_fitted(model, "estimators_")
+    if len(getattr(model, "classes_", ())) == 1:  # Every tree is the same single leaf.
+        return _estimator(model, _nodes(model, model.estimators_[:1]))
     nodes = _nodes(model, model.estimators_)
     return replace(
         _estimator(model, nodes), scoring=Scoring((0.0,) * nodes.values.shape[1], "mean")

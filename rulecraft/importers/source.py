@@ -18,7 +18,6 @@ from rulecraft.importers.source_table import Cells, as_given, source_table
 from rulecraft.importers.steps import Key
 from rulecraft.ir import Input, Label, Value
 from rulecraft.ir.values import position_of
-from rulecraft.tables.frames import row_values
 from rulecraft.trees import Flags, Floats
 
 Row = Mapping[str, Value | None]
@@ -56,42 +55,24 @@ def ask_source(
     `classes` are the labels of the rules, for when they have replaced the model's.
     """
     if is_own_estimator(model) and _reads_rows(model, inputs):
-        return _ask_own(model, rows)
+        return _ask_own(model, rows, classes)
     source = model
     if not isinstance(source, Imported):
         source = read_model(model, Schema.of(data).typed_as(inputs))
     cells = {column: _cells(source, column, rows) for column in source.inputs}
     parts = _answered(source, cells, len(rows))
-    own = source.estimator.classes
-    renamed = len(classes) == len(own) and set(classes) != set(own)
-    return _assembled(parts, len(rows), source.labels or (classes if renamed else own), source)
+    labels = source.labels or _labels(source.estimator.classes, classes)
+    return _assembled(parts, len(rows), labels, source)
 
 
-def misread_rows(source: Imported, data: Any) -> list[int]:
-    """The rows that the model answers otherwise in the caller's own table than by their values.
-
-    A table can hold more than rules see: None beside NaN, or a time of day.
-    """
+def ask_directly(source: Imported, data: Any) -> SourceAnswers | None:
+    """The model's answers on the caller's own frame or array, if it takes that as it is."""
     table = as_given(source, data)
-    if table is None:
-        return []
-    try:
-        direct = _predict(source, table)
-    except Exception:  # It is in another form than the model takes, such as text for categories.
-        return []
-    rows = row_values(data, list(source.inputs.values()))
-    rebuilt = ask_source(source, (), rows)
+    answers = None if table is None else _attempt(source, table)
+    if answers is None:
+        return None
     classes = source.labels or source.estimator.classes
-    given = _assembled([(list(range(len(rows))), direct)], len(rows), classes, source)
-    if rebuilt.probabilities is not None and given.probabilities is not None:
-        differs = (np.abs(rebuilt.probabilities - given.probabilities) > given.tolerance).any(
-            axis=1
-        )
-    elif classes:
-        differs = np.array(rebuilt.values, object) != np.array(given.values, object)
-    else:
-        differs = np.abs(np.array(rebuilt.values, float) - direct[0]) > given.tolerance
-    return list(np.flatnonzero(differs & ~rebuilt.refused).tolist())
+    return _assembled([(list(range(len(table))), answers)], len(table), classes, source)
 
 
 def _reads_rows(model: Any, inputs: Sequence[Input]) -> bool:
@@ -99,11 +80,16 @@ def _reads_rows(model: Any, inputs: Sequence[Input]) -> bool:
     return hasattr(model, "model_") and all(c.name in names for c in model.model_.inputs)
 
 
-def _ask_own(model: Any, rows: Sequence[Row]) -> SourceAnswers:
-    names, classes = [column.name for column in model.model_.inputs], model.model_.target.classes
-    table = {name: [row.get(name) for row in rows] for name in names}
-    parts = [(list(range(len(rows))), predict_through(model, table, classes))] if rows else []
-    return _assembled(parts, len(rows), classes, None)
+def _ask_own(model: Any, rows: Sequence[Row], classes: Sequence[Label]) -> SourceAnswers:
+    own = model.model_.target.classes
+    table = {c.name: [row.get(c.name) for row in rows] for c in model.model_.inputs}
+    parts = [(list(range(len(rows))), predict_through(model, table, own))] if rows else []
+    return _assembled(parts, len(rows), _labels(own, classes), None)
+
+
+def _labels(own: Sequence[Label], classes: Sequence[Label]) -> Sequence[Label]:
+    renamed = len(classes) == len(own) and set(classes) != set(own)
+    return classes if renamed else own
 
 
 def _cells(source: Imported, column: Column, rows: Sequence[Row]) -> list[Key | None]:
@@ -118,11 +104,15 @@ def _predict(source: Imported, table: Any) -> Answers:
         return source.estimator.predict(source.model, table, source.estimator.classes)
 
 
-def _try(source: Imported, cells: Cells) -> Answers | None:
+def _attempt(source: Imported, table: Any) -> Answers | None:
     try:
-        return _predict(source, source_table(source, cells))
+        return _predict(source, table)
     except Exception:  # Each library has its own errors for a value that it refuses.
         return None
+
+
+def _try(source: Imported, cells: Cells) -> Answers | None:
+    return _attempt(source, source_table(source, cells))
 
 
 def _answered(source: Imported, cells: Cells, n_rows: int) -> list[tuple[list[int], Answers]]:

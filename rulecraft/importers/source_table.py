@@ -36,11 +36,11 @@ def source_table(source: Imported, cells: Cells) -> Any:
 
 def as_given(source: Imported, data: Any) -> Any:
     """The caller's own table, cut down to the model's columns. None if it needs more than that."""
-    if any(feature.is_encoded or feature.column.seen is None for feature in source.given):
+    if any(feature.steps or feature.column.seen is None for feature in source.given):
         return None
     if hasattr(data, "iloc") and all(isinstance(name, str) for name in data.columns):
         return data[[feature.column.name for feature in source.given]]
-    return data if hasattr(data, "iloc") or isinstance(data, np.ndarray) else None
+    return data if hasattr(data, "iloc") or type(data) is np.ndarray else None
 
 
 def _array(feature: Feature, kind: InputType, cells: Sequence[Key | None]) -> Any:

@@ -14,8 +14,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.errors import LimitError
-from rulecraft.importers import limits
+from rulecraft.importers.limits import check_listed
 from rulecraft.ir import InputType
 from rulecraft.ir.values import ValueSet
 from rulecraft.trees import Floats
@@ -124,10 +123,7 @@ class Lookup:
             takes_others = self.other in values
             keys = self._keys_in(~values if takes_others else values)
             listed += len(keys)
-            if listed > limits.LISTED_VALUES:
-                raise LimitError(
-                    f"The splits on one column list more than {limits.LISTED_VALUES:,} values."
-                )
+            check_listed(listed)
             exceptions = ValueSet.of(keys)
             taken = ~exceptions if takes_others else exceptions
             pulled.append(taken.with_missing(self.missing in values))

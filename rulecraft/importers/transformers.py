@@ -1,5 +1,6 @@
 """scikit-learn's transformers, each as a function from the features it takes to those it gives."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -90,9 +91,8 @@ def _in_one_matrix(features: Iterable[Feature], among: list[Feature]) -> list[Fe
 
 
 def _gives_frames(step: Any) -> bool:
-    return bool(
-        getattr(step, "_sklearn_output_config", {}).get("transform", "default") != "default"
-    )
+    usual = sys.modules["sklearn"].get_config()["transform_output"]
+    return bool(getattr(step, "_sklearn_output_config", {}).get("transform", usual) != "default")
 
 
 _SELECTORS = (

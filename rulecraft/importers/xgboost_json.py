@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
-from rulecraft.importers.nodes import Nodes, Splits, check_size, whole_codes
+from rulecraft.importers.nodes import Nodes, Splits, whole_codes
 from rulecraft.trees import LEAF, Floats
 
 _NEWEST_VERSION = 3
@@ -111,7 +111,7 @@ def _forest(booster: dict[str, Any]) -> Forest:
     forest = msgspec.convert(holder.get("model"), Forest, strict=False)
     if name == "dart":
         forest.weight_drop = msgspec.convert(booster.get("weight_drop"), list[float])
-    check_size(len(forest.trees), limits.NODES, "trees")
+    limits.check_size(len(forest.trees), limits.NODES, "trees")
     counts = {forest.gbtree_model_param.num_trees, len(forest.trees), len(forest.tree_info)}
     if len(counts | {len(forest.weight_drop) or len(forest.trees)}) > 1:
         raise ModelError("The model's lists do not agree on the number of trees.")
@@ -128,7 +128,7 @@ def read_nodes(trees: list[Tree], width: int, leaf_width: int) -> Nodes:
     for number, tree in enumerate(trees):
         _check_lengths(number, tree, leaf_width)
     sizes = np.array([tree.tree_param.num_nodes for tree in trees])
-    check_size(int(sizes.sum()), limits.NODES, "nodes")
+    limits.check_size(int(sizes.sum()), limits.NODES, "nodes")
 
     def column(name: str, dtype: type = np.int64) -> NDArray[Any]:
         try:

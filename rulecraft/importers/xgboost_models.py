@@ -14,7 +14,7 @@ import numpy as np
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
 from rulecraft.importers.features import Feature
-from rulecraft.importers.nodes import Answers, Estimator, Nodes, check_size, predict_through
+from rulecraft.importers.nodes import Answers, Estimator, Nodes, predict_through
 from rulecraft.importers.recognition import labels_of
 from rulecraft.importers.steps import FLOAT32, NUMBER, SPARSE, Expect, Replace
 from rulecraft.importers.xgboost_categories import by_category
@@ -94,7 +94,7 @@ def _n_trees(saved: Document, forest: Forest, rounds: int | None) -> int:
     else:
         per_class = forest.gbtree_model_param.num_parallel_tree
         count = rounds * per_class * max(saved.learner.learner_model_param.num_class, 1)
-    check_size(count, sys.maxsize, "trees up to its best iteration")
+    limits.check_size(count, sys.maxsize, "trees up to its best iteration")
     return min(count, len(forest.trees))
 
 
@@ -103,7 +103,7 @@ def _estimator(
 ) -> Estimator:
     learner = saved.learner
     width = learner.learner_model_param.num_feature
-    check_size(width, limits.COLUMNS, "columns")
+    limits.check_size(width, limits.COLUMNS, "columns")
     if {len(learner.feature_names), len(learner.feature_types)} - {0, width}:
         raise ModelError("feature_names, feature_types and num_feature do not agree.")
     scoring, n_classes = _scoring(learner, classify)
@@ -139,7 +139,7 @@ def _scoring(learner: Learner, classify: bool | None) -> tuple[Scoring, int]:
     if link is None:
         raise UnsupportedError(f"The XGBoost objective {name[:60]!r} is not supported.")
     n_scores = shape.num_class or 1
-    check_size(n_scores, limits.CLASSES, "classes")
+    limits.check_size(n_scores, limits.CLASSES, "classes")
     if shape.num_target != 1 or (n_scores > 1) != (link == "softmax"):
         raise UnsupportedError(
             "This XGBoost model predicts several outputs, and rules predict one."

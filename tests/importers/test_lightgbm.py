@@ -185,3 +185,9 @@ def test_what_is_refused_is_named(parameters, message):
         from_file(json.dumps(model.booster_.dump_model()))
     with pytest.raises(rc.ModelError, match="not fitted"):
         rc.compile(make("number"))
+
+
+def test_an_array_of_integers_is_read_as_float32():
+    X = 2**25 + 4 * np.arange(60)[:, None]
+    model = fitted(make("number"), X, np.arange(60.0) ** 2)
+    assert_same_on_data(rc.compile(model, X), model, 2**25 + np.arange(240)[:, None])

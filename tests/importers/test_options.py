@@ -89,7 +89,7 @@ def test_data_catches_what_rules_cannot_see():
     encoder = OneHotEncoder(handle_unknown="ignore")
     model = make_pipeline(SimpleImputer(strategy="constant"), encoder, DecisionTreeRegressor())
     model.fit(X, [0, 0, 1, 9])
-    with pytest.raises(rc.UnsupportedError, match=r"first in row 3 .* None beside NaN"):
+    with pytest.raises(rc.UnsupportedError, match=r"In row 3 .* None beside NaN"):
         rc.compile(model, X.where(X.notna(), None))
 
 
@@ -175,3 +175,13 @@ def test_rounding_leaves_numeric_categories_alone():
     X = pd.DataFrame({"code": [101.5, 257.25, 999.0]})
     model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X, [1, 2, 3])
     assert rc.compile(model, round_to=X) == rc.compile(model)
+
+
+def test_every_row_of_large_data_is_compared(monkeypatch):
+    X, y = table(task="number", n=5000, gaps=False)
+    model = tree(X, y, max_depth=1)
+    predict, odd = model.predict, X["income"][4001]
+    monkeypatch.setattr(model, "predict", lambda X: predict(X) + (X["income"] == odd).to_numpy())
+    for data in (X, X.to_dict("records")):
+        with pytest.raises(rc.UnsupportedError, match="do not decide as the model does"):
+            rc.compile(model, data)

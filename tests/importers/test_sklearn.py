@@ -186,3 +186,10 @@ def test_a_subclass_is_taken_unless_it_changes_the_answers():
         rc.UnsupportedError, match=r"Doubled overrides DecisionTreeRegressor\.predict"
     ):
         rc.compile(Doubled().fit(X, y))
+
+
+@pytest.mark.parametrize("stem", ["DecisionTree", "RandomForest"])
+def test_one_class_gives_one_rule(stem):
+    X = pd.DataFrame({"y": [1.0, 2.0]})
+    rules = rc.compile(fitted(make(stem, "binary"), X, ["same", "same"]), X)
+    assert (rules.n_rules, rules.classes, rules.ir.target.name) == (1, ["same"], "target")
