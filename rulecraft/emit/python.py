@@ -155,7 +155,7 @@ def _tidied(block: Block) -> Block:
 
 def _decision(classes: tuple[Label, ...], layers: dict[int, _Ensemble], rule: Line) -> _Result:
     """What a rule returns: its value, its probabilities if there are classes, and its name."""
-    then, comment = rule.then, rule.name
+    then, comments = rule.then, []
     if isinstance(then, Use):
         layer = layers[id(then.model)]
         values = f"{'*' * bool(classes)}{layer.function}({', '.join(layer.arguments)})"
@@ -164,12 +164,13 @@ def _decision(classes: tuple[Label, ...], layers: dict[int, _Ensemble], rule: Li
         if classes:
             values += f", {tuple_of(list(map(repr, then.probabilities(classes))))}"
         if then.support is not None:
-            comment += f", {spell_number(round(then.support, 2))} row{'s' * (then.support != 1)}"
+            rows = spell_number(round(then.support, 2))
+            comments.append("1 row" if rows == "1" else f"{rows} rows")
     else:
         return _Result(", ".join(["None"] * (3 if classes else 2)), "No rule takes this row.")
     if rule.because is not None:
-        comment += f": {rule.because}"
-    return _Result(f"{values}, {literal(rule.name)}", remark(comment).rstrip())
+        comments.append(f"Reason: {rule.because}")
+    return _Result(f"{values}, {literal(rule.name)}", remark(". ".join(comments)).rstrip())
 
 
 def _tree(number: int, member: Member, all_scores: list[str], conditions: Conditions) -> _Tree:

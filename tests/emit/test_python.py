@@ -235,7 +235,7 @@ def test_tested_inputs_are_required_whichever_rule_decides():
 
 def test_reads_like_the_rules():
     source = rc.parse(LOANS).to_python()
-    assert "# H1: No proof of income" in source
+    assert '"H1"  # Reason: No proof of income' in source
     assert "    if years > 3.0:\n" in source
     assert "unused" not in source
 
