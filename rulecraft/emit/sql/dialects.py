@@ -193,11 +193,12 @@ CLICKHOUSE = Dialect(
     date="{0.year}{0.month:02}{0.day:02}",
     infinity="inf",
     readings={
-        # The direct cast of a Decimal is misrounded, and NULLIF does not see NaN.
+        # The direct cast of a Decimal is misrounded, and NULLIF does not see NaN. The product
+        # refuses a column of text or dates.
         "number": Reading(
             inline=None,
             exact="multiIf(position(toTypeName({0}), 'Decimal') > 0, toFloat64(toString({0})), "
-            "isNaN(toFloat64({0})), NULL, toFloat64({0}))",
+            "isNaN(toFloat64({0} * 1)), NULL, toFloat64({0}))",
         ),
         "text": _always("toString({})"),
         "boolean": _always("toBool({})"),
@@ -304,7 +305,7 @@ TSQL = Dialect(
     tested=False,
     quote=literals.brackets,
     name_fault=_refusing(_longer_than(128)),
-    number=literals.exponent_number,
+    number=literals.tsql_number,
     text=literals.tsql_text,
     date="CAST('{}' AS DATE)",
     booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 
@@ -26,6 +27,14 @@ def exponent_number(number: float) -> str:
 
 def postgres_number(number: float) -> str:
     return spell_number(number) + "::float8"
+
+
+def tsql_number(number: float) -> str:
+    if 0 < abs(number) < sys.float_info.min:
+        raise UnsupportedError(
+            f"SQL Server would read {number!r} as 0: it has no such small floats."
+        )
+    return exponent_number(number)
 
 
 def snowflake_number(number: float) -> str:
