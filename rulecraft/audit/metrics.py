@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.cells import cell_len
 
+from rulecraft.audit.wording import plain_text, text_table
 from rulecraft.errors import DataError
 from rulecraft.ir import Label
-from rulecraft.ir.spelling import spell_value
 
 # A wider matrix is no use on a screen; `to_dict` always has it.
 _MATRIX_LABELS = 30
@@ -58,7 +57,7 @@ class ClassMetrics(_Metrics):
     def to_text(self) -> str:
         scores = [("Class", "Precision", "Recall", "F1", "Rows")] + [
             (
-                _name(c.label),
+                plain_text(c.label),
                 f"{c.precision:.4f}",
                 f"{c.recall:.4f}",
                 f"{c.f1:.4f}",
@@ -66,16 +65,16 @@ class ClassMetrics(_Metrics):
             )
             for c in self.per_class
         ]
-        parts = [aligned([*self._counts(), ("Accuracy", f"{self.accuracy:.4f}")]), aligned(scores)]
+        parts = [_table([*self._counts(), ("Accuracy", f"{self.accuracy:.4f}")]), _table(scores)]
         if len(self.labels) > _MATRIX_LABELS:
             return "\n\n".join([*parts, "The confusion matrix is too wide to show as text."])
-        return "\n\n".join([*parts, aligned(self._matrix())])
+        return "\n\n".join([*parts, _table(self._matrix())])
 
     def _matrix(self) -> list[list[str]]:
-        rows = [["True \\ predicted", *map(_name, self.labels), "(no decision)"]]
+        rows = [["True \\ predicted", *map(plain_text, self.labels), "(no decision)"]]
         for score, counts in zip(self.per_class, self.confusion, strict=True):
             cells = [*counts, score.support - sum(counts)]
-            rows.append([_name(score.label), *(f"{count:,}" for count in cells)])
+            rows.append([plain_text(score.label), *(f"{count:,}" for count in cells)])
         return rows if self.undecided else [row[:-1] for row in rows]
 
 
@@ -89,7 +88,7 @@ class NumberMetrics(_Metrics):
 
     def to_text(self) -> str:
         errors = [("RMSE", f"{self.rmse:,.6g}"), ("MAE", f"{self.mae:,.6g}")]
-        return aligned([*self._counts(), *errors, ("R²", f"{self.r2:.4f}")])
+        return _table([*self._counts(), *errors, ("R²", f"{self.r2:.4f}")])
 
 
 Metrics = ClassMetrics | NumberMetrics
@@ -169,17 +168,6 @@ def _number_metrics(batches: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> Num
     return NumberMetrics(rows, rows - decided, unlabelled, rmse, mae, r2)
 
 
-def _name(label: Label) -> str:
-    is_plain = isinstance(label, str) and label.isprintable() and label == label.strip() != ""
-    return str(label) if is_plain else spell_value(label)
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """A table with its first column set left and the others right, by width on a terminal."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        figures = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
-        lines.append("  ".join([row[0] + gaps[0], *figures]).rstrip())
-    return "\n".join(lines)
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    lines = text_table(rows, "<" + ">" * (len(rows[0]) - 1))
+    return "\n".join(line.removeprefix("  ") for line in lines)

@@ -14,8 +14,8 @@ _AVERAGES = ("average", "avg", "mean", "overall", "平均", "平均値", "全体
 def summary_cell(typed: list[pa.ChunkedArray]) -> int | None:
     """The column whose last cell gives the row away, if there is one."""
     for at, values in enumerate(typed):
-        last = values[-1].as_py()
-        is_average = isinstance(last, str) and spelling_key(last) in _AVERAGES
+        last = values[-1].as_py() if pa.types.is_dictionary(values.type) else None
+        is_average = last is not None and spelling_key(last) in _AVERAGES
         if is_average and len(values) > _TERMS_OF_A_TOTAL and values.to_pylist().count(last) == 1:
             return at
     return _totals_column(typed)

@@ -64,7 +64,8 @@ def _write_csv(batches: Iterator[pa.Table], file: IO[bytes] | gzip.GzipFile, tex
     header = pa.table([[name] for name in first.column_names], first.column_names)
     escaped = 0
     for lines, cells in map_ahead(text.lines, chain([header, first], batches)):
-        file.write(lines)
+        while lines:  # Unbuffered standard output may take only a part.
+            lines = lines[file.write(lines) :]
         escaped += cells
     file.flush()
     if escaped:

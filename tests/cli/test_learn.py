@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import rulecraft as rc
+from rulecraft.cli import learn_summary
 from tests.support import EXAMPLES, SHARED, TABLES, reference, run_cli
 
 PENGUINS = EXAMPLES / "penguins.csv"
@@ -159,6 +160,13 @@ def test_held_out_rows_are_in_proportion_and_not_learned_from():
     held_out = result.stderr.split("On the held-out rows:")[1].split("\n\n")[1]
     assert [line.split()[-1] for line in held_out.splitlines()[1:]] == ["38", "17", "31"]
     assert result.stdout != penguins("--test-size", 0.25, "--seed", 1).stdout
+
+
+def test_a_large_ensemble_is_scored_on_one_fold(monkeypatch):
+    monkeypatch.setattr(learn_summary, "_CELLS_FOR_ALL_FOLDS", 100)
+    options = ("--algorithm", "boosting", "--trees", 5)
+    assert "Validation accuracy (a second fit, without 1 row in 5)" in penguins(*options).stderr
+    assert "accuracy" not in penguins(*options, "--no-score").stderr
 
 
 def test_the_trace_goes_to_standard_error():

@@ -116,6 +116,7 @@ def test_accountants_negatives_on_request(column):
         ["36 months", "60 months"] * 3,
         ["0"] * 20 + ["a", "b", "c"],
         ["yes", "no"],
+        ["1.2.3", "2.10.0"],
         ["true", "false", "maybe"],
     ],
 )
@@ -172,9 +173,10 @@ def test_time_zones_are_refused(column, cell):
         column([cell])
 
 
-def test_an_impossible_date_stops(column):
-    with pytest.raises(DataError, match="'2023-02-29' is not a date"):
-        column(["2023-02-28", "2023-02-29"])
+@pytest.mark.parametrize("cell", ["2023-02-29", "0000-01-01"])
+def test_an_impossible_date_stops(column, cell):
+    with pytest.raises(DataError, match=f"'{cell}' is not a date"):
+        column(["2023-02-28", cell])
 
 
 def test_numbers_are_dates_only_where_the_type_says_so(column):
@@ -231,6 +233,11 @@ def test_a_header_is_never_taken_from_another_input(read):
 
 def test_a_stray_spelling_joins_the_common_one(column):
     assert column(["red"] * 5 + ["RED"]) == ["red"] * 6
+
+
+def test_a_stray_full_stop_is_pointed_out(column, caplog):
+    assert column(["red"] * 5 + ["red."])[-1] == "red."
+    assert "may be a slip for 'red'" in caplog.text
 
 
 def test_two_common_spellings_are_ambiguous(column):

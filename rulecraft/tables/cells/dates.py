@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulecraft.tables.cells.column import Cells, Survey, distinct, spread, tidy, try_cast
+from rulecraft.tables.cells.column import Cells, Survey, distinct, matching, spread, tidy, try_cast
+from rulecraft.tables.formats.source import Mask
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -42,7 +43,7 @@ _ZONE = r" ?(?:z|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?|utc|[a-z]{2,3}t)"
 _FORMS = (
     _YEAR_FIRST, _WITH_ERA, _NAMED_YEAR_FIRST, _NAMED_DAY_FIRST, _NAMED_MONTH_FIRST, _NUMERIC,
 )  # fmt: skip
-DATE = f"(?:{_WEEKDAY})?(?:{'|'.join(_FORMS)})(?:{_KANJI_WEEKDAY})?(?:{_TIME}(?:{_ZONE})?)?"
+_DATE = f"(?:{_WEEKDAY})?(?:{'|'.join(_FORMS)})(?:{_KANJI_WEEKDAY})?(?:{_TIME}(?:{_ZONE})?)?"
 _AROUND_DAY = (
     rf"^{_WEEKDAY}|{_KANJI_WEEKDAY}(?:{_TIME})?$|{_TIME}$|^(\d{{4}}-\d\d-\d\d)[t ]{_HOUR}$"
 )
@@ -66,7 +67,9 @@ class DateReader:
             return cells.values.cast(pa.date32(), safe=False)
         cells = cells.as_strings()
         for iso_type in (pa.date32(), pa.timestamp("us")):
-            if (moments := try_cast(cells.values, iso_type)) is not None:
+            moments = try_cast(cells.values, iso_type)
+            # Arrow has a year 0, which exports use for "no date".
+            if moments is not None and not pc.any(pc.equal(pc.year(moments), 0)).as_py():
                 return moments.cast(pa.date32(), safe=False)
         texts, codes = _distinct_days(cells)
         self._order = self._order or cells.options.date_order or _first_order(texts)
@@ -104,6 +107,11 @@ class DateReader:
             return cells.fault(at, f"can be read as {choices}. Say which is meant.{as_text}")
         source = "--date-order says" if cells.options.date_order else "other cells show"
         return cells.fault(at, f"is {choices}, but {source} the order {self._order}.")
+
+
+def look_like_dates(values: pa.ChunkedArray) -> Mask:
+    """Which tidy cells have the shape of a date. A version such as 1.2.3 has no year."""
+    return matching(values, _DATE) & ~matching(values, r"\d\D\d\d?\D\d")
 
 
 def date_order(cells: Cells) -> str | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rulecraft.ir import InputType
 from rulecraft.tables.cells import booleans
 from rulecraft.tables.cells.column import Cells, first, matching, present, tidy, try_cast
-from rulecraft.tables.cells.dates import DATE
+from rulecraft.tables.cells.dates import look_like_dates
 from rulecraft.tables.cells.numbers import NEGATIVE, NUMBER, bare
 from rulecraft.tables.formats.source import Mask
 
@@ -42,7 +42,7 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
         return "text"
     if _prevail(_number_like(values, counts), counts):
         return "text" if _holds_codes(cells, tidy(cells.values)) else "number"
-    if _prevail(matching(values, DATE), counts):
+    if _prevail(look_like_dates(values), counts):
         return "date"
     spelled, literal = (
         np.asarray(pc.is_in(values, pa.array(words)), bool)
