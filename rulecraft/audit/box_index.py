@@ -4,7 +4,7 @@ A set of boxes is an integer with a bit for each, so one input is settled in a f
 """
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from operator import or_
@@ -49,8 +49,7 @@ class _Axis:
         self._free = ((1 << size) - 1) ^ self._bits(sets.values())
         self._missing = self._bits(boxes for values, boxes in sets.items() if values.missing)
         self._open = self._bits(boxes for values, boxes in sets.items() if values.base)
-        cuts = sorted({cut for values in sets for cut in values.cuts})
-        self._edges = cuts[:: len(cuts) // most_cells + 1]
+        self._edges = _edges(sets, most_cells)
         self._listing: dict[str, list[list[int]]] = defaultdict(list)
         starts: list[list[list[int]]] = [[] for _ in range(len(self._edges) + 1)]
         ends: list[list[list[int]]] = [[] for _ in starts]
@@ -97,3 +96,16 @@ class _Axis:
             for number in numbers:
                 flags[number >> 3] |= 1 << (number & 7)
         return int.from_bytes(flags, "little")
+
+
+def _edges(sets: dict[ValueSet, list[int]], most: int) -> list[float]:
+    """The cuts that bound the most boxes, as those near a tree's root do, and an even spread."""
+    uses: Counter[float] = Counter()
+    for values, boxes in sets.items():
+        for cut in values.cuts:
+            uses[cut] += len(boxes)
+    cuts = sorted(uses)
+    if len(cuts) <= most:
+        return cuts
+    busiest = [cut for cut, _ in uses.most_common(most // 2)]
+    return sorted({*busiest, *cuts[:: 2 * len(cuts) // most + 1]})

@@ -63,6 +63,7 @@ def places_among(values: Iterable[Hashable], known: Sequence[Hashable]) -> NDArr
     return np.array([places.get(value, -1) for value in values], np.intp)
 
 
+@np.errstate(over="ignore")
 def tally(rules: Rules, X: Any, truth: NDArray[Any] | None) -> dict[str | None, RuleTally]:
     """For each rule that some row reaches. Rows with no decision are under None."""
     predictions = rules.evaluator.run(X)

@@ -1,9 +1,10 @@
-"""Models on domains small enough to try every kind of row."""
+"""Models for the audit tests, most on domains small enough to try every kind of row."""
 
 from datetime import date
 from functools import cache
 from itertools import combinations, product
 
+import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
@@ -36,6 +37,7 @@ VALUES = {
 }
 ROWS = [dict(zip(VALUES, values, strict=True)) for values in product(*VALUES.values())]
 CLASSES = ("no", "yes")
+MARKUP = "</script><b>"
 
 conditions = strategies.conditions(INPUTS, LITERALS)
 
@@ -83,3 +85,21 @@ def pigeonholes(holes=9):
     for (first, second), hole in product(combinations(pigeons, 2), range(holes)):
         lines.append(f'if {first} = {hole} and {second} = {hole} then "no"')
     return "\n".join(lines)
+
+
+@cache
+def japanese():
+    """A tree of about 50 leaves on a made-up Japanese table, and the table."""
+    draw, n = np.random.default_rng(0), 2000
+    table = pd.DataFrame(
+        {
+            "年齢": draw.integers(18, 80, n),
+            "年収（万円）": draw.normal(500, 150, n).round(),
+            "都道府県": draw.choice(["東京都", "大阪府", "北海道", "神奈川県", MARKUP], n),
+            "延滞あり": draw.random(n) < 0.2,
+        }
+    )
+    score = table["年齢"] / 30 + table["年収（万円）"] / 200 - table["延滞あり"]
+    score += table["都道府県"].isin(["東京都", MARKUP]) + draw.normal(0, 0.5, n)
+    y = pd.Series(np.select([score > 5, score > 4], ["承認", "要審査"], "否決"), name="判定")
+    return rc.compile(rc.CARTClassifier(max_leaf_nodes=50).fit(table, y)), table.assign(判定=y)

@@ -40,6 +40,7 @@ def importances(rules: Rules, X: Any = None) -> Importances:
     return Importances(shares, method)
 
 
+@np.errstate(over="ignore")
 def _by_shuffling(rules: Rules, X: Any) -> Counter[str]:
     evaluator, random = rules.evaluator, np.random.default_rng(0)
     encoded = encode_columns(X, evaluator.inputs, evaluator.needed)
