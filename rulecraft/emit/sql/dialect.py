@@ -67,6 +67,7 @@ class Dialect:
     # table lacks cannot be taken for a function, an alias or the whole row.
     qualifies: bool = True
     hidden_columns: frozenset[str] = frozenset()  # Every table has them, and no subquery does.
+    bare_functions: frozenset[str] = frozenset()  # Called even by a name in quotes.
 
     # Literals.
     number: Callable[[float], str]

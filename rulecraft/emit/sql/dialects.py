@@ -21,6 +21,14 @@ def _longer_than(length: int) -> tuple[str, str]:
     return f"^.{{{length + 1}}}", f"names have at most {length} characters"
 
 
+_SESSION_FUNCTIONS = frozenset(
+    {"user", "session_user", "localtime", "localtimestamp"}
+    | {
+        f"current_{word}"
+        for word in ("user", "role", "catalog", "schema", "date", "time", "timestamp")
+    }
+)
+
 _SQLITE_NUMBER = "CASE WHEN {0} <= CAST(9e999 AS REAL) THEN CAST({0} AS REAL) END"
 SQLITE = Dialect(
     name="sqlite",
@@ -83,6 +91,7 @@ DUCKDB = Dialect(
     title="DuckDB",
     quote=literals.double_quotes,
     hidden_columns=frozenset({"rowid"}),
+    bare_functions=_SESSION_FUNCTIONS,
     number=literals.exponent_number,
     text=literals.standard_text,
     infinity="'Infinity'::DOUBLE",
@@ -225,6 +234,7 @@ SPARK = Dialect(
     title="Spark",
     quote=literals.backticks,
     name_fault=_refusing(("[$][{]", "it would expand the ${…}")),
+    bare_functions=_SESSION_FUNCTIONS,
     number=literals.exponent_number,
     text=literals.spark_text,
     infinity="CAST('Infinity' AS DOUBLE)",

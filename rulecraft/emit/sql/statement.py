@@ -80,7 +80,7 @@ def emit_sql(
         view=None if view is None else quote_path(engine, view),
         source=source,
         is_query=query is not None,
-        unhides=any(engine.identity(n) in engine.hidden_columns for n in [*facts.inputs, *keep]),
+        unhides=any(engine.identity(n) in engine.hidden_columns for n in facts.inputs),
         alias=writer.source,
         guard=writer.operands.guard(),
         definitions=writer.operands.definitions,
@@ -97,6 +97,12 @@ def emit_sql_expression(model: Model, dialect: str = "duckdb", *, alias: str | N
             f"These rules need stages in {engine.title}, which a bare expression cannot have: "
             "it would repeat their trees or add up too many. Ask for the whole SELECT."
         )
+    for name in () if alias else facts.inputs:
+        if engine.identity(name) in engine.bare_functions:
+            raise UnsupportedError(
+                f"If the table lacks the column {name!r}, {engine.title} calls a function of that "
+                "name without a word. Give the table's alias."
+            )
     writer = Writer(engine, facts, "inline", table=alias or "")
     sql = prediction_expression(writer, model, margin=0)
     if guard := writer.operands.guard():
