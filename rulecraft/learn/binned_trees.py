@@ -11,7 +11,7 @@ from rulecraft.kernels import inlined, lean_kernel, parallel_map, subkernel
 from rulecraft.learn.binning import BinnedTable, Bins
 from rulecraft.learn.building import TreeBuilder, write_code_cuts
 from rulecraft.learn.dataset import Dataset, Fitted
-from rulecraft.learn.intrinsics import bits_of, from_bits, ix
+from rulecraft.learn.intrinsics import bits_of, from_bits, ix, variable
 from rulecraft.trees import LEAF, Floats, TreeModel, Trees
 
 # The fields mean what they do in `Trees`, but cuts apply to codes, and right is `left + 1`.
@@ -26,6 +26,8 @@ NODE = np.dtype(
 WAITING = np.dtype([("priority", np.float64), ("node", np.int64)])
 
 MOST_MEMBERS = 1_000_000
+# How far below the truth a gain may be once `ranked` has packed it, as a share.
+GAIN_TOLERANCE = 2.0**-23
 
 _PLACES = 2**28 - 1
 _NODES_PER_THREAD = 100_000
@@ -130,12 +132,12 @@ def write_split(
         count -= 1
         node.missing_left = goes_left[ix(codes[ix(count)])]
     if bins.is_text[ix(node.feature)]:
-        n_named = np.int64(0)
+        n_named = variable(0)
         for index in range(count):
             code = codes[ix(index)]
             codes[ix(n_named)] = code
             n_named += goes_left[ix(code)] != most_go_left
-        at = write_code_cuts(codes, int(n_named), not most_go_left, cuts, at)
+        at = write_code_cuts(codes, n_named, not most_go_left, cuts, at)
     else:
         for index in range(1, count):
             if not goes_left[ix(codes[ix(index)])]:

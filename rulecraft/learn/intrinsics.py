@@ -12,11 +12,17 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 # An unsigned index spares numba's test for a negative one, which keeps loops from vectorising.
 ix: Any = np.uintp
+# numba compiles a function anew for each constant that it is given. This hides the constant.
+variable: Any = np.int64
 
-_LANE = ir.IntType(32)
+# The doubles that `absorb_lanes` takes at once.
+LANES = 8
+
+_INT32 = ir.IntType(32)
 
 
 def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,12 +44,34 @@ def add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> An
         vector = ir.VectorType(arguments[2].type, 2)
         pair = ir.Constant(vector, None)
         for lane in range(2):
-            pair = builder.insert_element(pair, arguments[2 + lane], _LANE(lane))
+            pair = builder.insert_element(pair, arguments[2 + lane], _INT32(lane))
         add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
         at = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
         builder.store(add(builder.load(at, align=8), pair), at, align=8)
 
     return types.void(array, types.intp, array.dtype, array.dtype), generate
+
+
+@_operation
+def absorb_lanes(typing: Any, totals: Any, index: Any, addends: Any, start: Any) -> Any:
+    """Add `LANES` of the addends to as many totals, and return the sum of those totals' squares."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+        target, source = (
+            builder.bitcast(_address(context, builder, signature, arguments[at:]), vector)
+            for at in (0, 2)
+        )
+        sums = builder.fadd(builder.load(target, align=8), builder.load(source, align=8))
+        builder.store(sums, target, align=8)
+        squares, half = builder.fmul(sums, sums), LANES // 2
+        while half:
+            swap = ir.Constant(ir.VectorType(_INT32, LANES), [at ^ half for at in range(LANES)])
+            squares = builder.fadd(squares, builder.shuffle_vector(squares, squares, swap))
+            half //= 2
+        return builder.extract_element(squares, _INT32(0))
+
+    return types.float64(totals, types.intp, totals, types.intp), generate
 
 
 @_operation
@@ -66,10 +94,10 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         at = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
-        builder.call(function, [at, _LANE(0), _LANE(3), _LANE(1)])  # Read, keep close, data.
+        builder.call(function, [at, _INT32(0), _INT32(3), _INT32(1)])  # Read, keep close, data.
 
     return types.void(array, types.intp), generate
 
@@ -127,7 +155,7 @@ def yield_core(typing: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
-        kind = ir.FunctionType(_LANE, [])
+        kind = ir.FunctionType(_INT32, [])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
     return types.void(), generate
@@ -141,3 +169,9 @@ def holds_bytes(typing: Any, array: Any) -> Any:
         return context.get_constant(types.boolean, array.dtype.bitwidth == 8)
 
     return types.boolean(array), generate
+
+
+def aligned_zeros(size: int, dtype: type) -> NDArray[Any]:
+    """Zeros of 8 bytes each that start on a cache line, so that no vector straddles two."""
+    array: NDArray[Any] = np.zeros(size + 7, dtype)
+    return array[-array.ctypes.data // 8 % 8 :][:size]

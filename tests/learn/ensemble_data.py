@@ -61,3 +61,14 @@ def leaf_rows(model):
 def rows_reaching_leaves(model, X):
     """Per tree, the rows that the evaluator sends to each leaf, in ascending order."""
     return [np.sort(np.bincount(leaves)) for leaves in model._run(X).leaves().T]
+
+
+def cost_of_noise(model, X, y):
+    """How much hold-out score a text column of 500 random levels takes from the model."""
+    noise = np.random.default_rng(0).integers(500, size=len(y)).astype(str)
+    half, X = len(y) // 2, pd.DataFrame(X).add_prefix("x")
+    clean, noisy = (
+        model.fit(table[:half], y[:half]).score(table[half:], y[half:])
+        for table in (X, X.assign(noise=noise))
+    )
+    return clean - noisy

@@ -15,6 +15,7 @@ from rulecraft import progress
 from rulecraft.learn.boosting import fitting, workspace
 from tests.learn.ensemble_data import (
     coarse,
+    cost_of_noise,
     leaf_rows,
     mixed,
     rows_reaching_leaves,
@@ -224,3 +225,9 @@ def test_a_bad_parameter_is_named(parameters):
     X, y = coarse(200, 0)
     with pytest.raises(rc.RulecraftError, match=next(iter(parameters))):
         booster(y, **parameters).fit(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_a_noise_column_of_many_levels_does_little_harm(n_classes):
+    X, y = coarse(20_000, n_classes)
+    assert cost_of_noise(booster(y, n_estimators=50), X, y) < 0.005

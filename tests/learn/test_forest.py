@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import rulecraft as rc
 from tests.learn.ensemble_data import (
     coarse,
+    cost_of_noise,
     leaf_rows,
     mixed,
     rows_reaching_leaves,
@@ -32,7 +33,7 @@ def output(model, X):
 
 @pytest.mark.parametrize(
     ("n_classes", "criterion"),
-    [(0, "squared_error"), (2, "gini"), (2, "entropy"), (7, "gini"), (7, "entropy")],
+    [(0, "squared_error"), (2, "gini"), (2, "entropy"), (11, "gini"), (11, "entropy")],
 )
 @pytest.mark.parametrize(
     "limits",
@@ -212,3 +213,9 @@ def test_a_bad_parameter_is_named(parameters):
     X, y = coarse(50, 2)
     with pytest.raises(rc.RulecraftError, match=next(iter(parameters))):
         forest(y, **parameters).fit(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_a_noise_column_of_many_levels_does_little_harm(n_classes):
+    X, y = coarse(20_000, n_classes)
+    assert cost_of_noise(forest(y, n_estimators=30), X, y) < 0.015

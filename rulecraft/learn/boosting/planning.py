@@ -22,7 +22,7 @@ from rulecraft.learn.binned_trees import (
 from rulecraft.learn.boosting.scales import set_luck, set_scales
 from rulecraft.learn.boosting.search import mark_sides
 from rulecraft.learn.boosting.workspace import Histograms, Limits, Tree, Workspace
-from rulecraft.learn.intrinsics import ix
+from rulecraft.learn.intrinsics import ix, variable
 from rulecraft.trees import LEAF
 
 # Python asks for one of the first two. The team carries out the others.
@@ -159,7 +159,7 @@ def _write_cuts(work: Workspace, state: Any, node: Any, parent: Any) -> tuple[in
     mark_sides(histograms, work.bins, work.limits, parent, goes_left)
     sums, first = histograms.sums[parent.slot], histograms.offsets[parent.feature]
     missing, present = work.bins.missing[parent.feature], histograms.levels[0, 0]
-    count, gradient, packed = np.int64(0), 0, 0
+    count, gradient, packed = variable(0), 0, 0
     for code in range(missing + 1):
         here = sums[1, ix(first + code)] - sums[1, ix(first + code - 1)]
         present[ix(count)] = code

@@ -8,13 +8,11 @@ are put in order of their mean gradient, and the extra rows are those of the rar
 
 from typing import Any
 
-import numpy as np
-
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.learn.binned_trees import gain_of, place_of, ranked
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.boosting.workspace import Histograms, Integers, Limits
-from rulecraft.learn.intrinsics import ix
+from rulecraft.learn.intrinsics import ix, variable
 from rulecraft.learn.level_order import sort_levels
 from rulecraft.trees import Flags
 
@@ -110,7 +108,7 @@ def order_levels(
     gradient, packed = sums[0, first + n_codes - 1], sums[1, first + n_codes - 1]
     mean = gradient / ((packed >> shift) + 1.0)
     prior = common * ((packed >> shift) + 1.0) / (packed & rows_mask)
-    count = np.int64(0)
+    count = variable(0)
     for code in range(n_codes):
         cell = first + code
         packed = sums[1, ix(cell)] - sums[1, ix(cell - 1)]
@@ -139,6 +137,6 @@ def mark_sides(
     for code in range(missing + 1):
         goes_left[ix(code)] = extra if text or code == missing else code < length
     if text:
-        count = order_levels(histograms, limits, node.slot, node.feature, missing + 1, np.int64(0))
+        count = order_levels(histograms, limits, node.slot, node.feature, missing + 1, variable(0))
         for index in range(count):
             goes_left[ix(histograms.levels[0, 1, ix(index)])] = index < length

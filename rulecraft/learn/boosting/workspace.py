@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rulecraft.learn.binned_trees import NODE, WAITING, most_cuts
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.boosting.team import new_board
+from rulecraft.learn.intrinsics import aligned_zeros
 from rulecraft.learn.level_order import sorting_room
 from rulecraft.trees import Flags, Floats
 
@@ -161,7 +162,7 @@ def _shards(rows: Rows, n_shards: int, n_nodes: int, n_cells: int) -> Shards:
         spare=np.empty(n_rows, np.uint32),
         spans=np.empty((n_shards, n_nodes, 4), np.int64),
         sizes=np.empty((n_shards, n_outputs), SIZE),
-        cells=_aligned_zeros(n_shards * 2 * n_cells).reshape(n_shards, -1),
+        cells=aligned_zeros(n_shards * 2 * n_cells, np.int64).reshape(n_shards, -1),
         scratch=np.empty((n_shards, n_outputs + 2, SOFTMAX_ROWS)),
     )
 
@@ -195,9 +196,3 @@ def _tree(bins: Bins, n_rows: int, max_leaves: int) -> Tree:
         features=np.empty(len(bins.missing), np.int64),
         gains=np.zeros(len(bins.missing)),
     )
-
-
-def _aligned_zeros(size: int) -> Integers:
-    """Aligned so that no cell straddles two cache lines."""
-    array = np.zeros(size + 1, np.int64)
-    return array[array.ctypes.data // 8 % 2 :][:size]

@@ -9,7 +9,7 @@ from rulecraft import progress
 from rulecraft.errors import DataError
 from rulecraft.ir import Scoring
 from rulecraft.kernels import parallel_map, thread_count
-from rulecraft.learn.binned_trees import BinnedTree, assemble, constant_fit, unit_of
+from rulecraft.learn.binned_trees import GAIN_TOLERANCE, BinnedTree, assemble, constant_fit, unit_of
 from rulecraft.learn.binning import Bins, bin_table
 from rulecraft.learn.building import importances
 from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
@@ -23,8 +23,6 @@ from rulecraft.trees import Floats, TreeModel
 
 # Below this, a tree takes less time than threads lose by taking turns in Python.
 _ROWS_FOR_THREADS = 500
-# Gains are compared in single precision.
-_GAIN_TOLERANCE = 1e-6
 
 
 def fit_forest(data: Dataset, settings: ForestSettings) -> Fitted:
@@ -96,7 +94,7 @@ def _limits(data: Dataset, settings: ForestSettings, unit: float) -> Limits:
         min_rows_split=max(row_count(settings.min_samples_split, n_rows), 2 * min_rows_leaf),
         min_rows_leaf=min_rows_leaf,
         min_weight_share=float(settings.min_weight_fraction_leaf),
-        min_gain=float(settings.min_impurity_decrease) / unit / unit * (1 - _GAIN_TOLERANCE),
+        min_gain=float(settings.min_impurity_decrease) / unit / unit * (1 - GAIN_TOLERANCE),
     )
 
 

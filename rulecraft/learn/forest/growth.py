@@ -9,7 +9,7 @@ from rulecraft.learn.binned_trees import BinnedTree, dequeue, enqueue, write_spl
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.forest.search import best_split, summarize
 from rulecraft.learn.forest.workspace import Limits, Workspace
-from rulecraft.learn.intrinsics import ix
+from rulecraft.learn.intrinsics import ix, variable
 from rulecraft.trees import LEAF, Floats
 
 _LIGHTEST = 2.0**-100  # Samples hold their weight in single precision.
@@ -40,7 +40,7 @@ def _grow(
     nodes, spans = work.nodes, work.spans
     n_rows, weight = _fill_bag(y, weights, work.samples)
     spans[0].start, spans[0].stop, spans[0].depth = 0, n_rows, 0
-    n_nodes, n_searched, n_waiting, n_cuts = 1, np.int64(0), np.int64(0), np.int64(0)
+    n_nodes, n_searched, n_waiting, n_cuts = 1, variable(0), variable(0), variable(0)
     while True:
         while n_searched < n_nodes:
             n_cuts = _search_node(bins, limits, work, n_searched, weight, seed, n_cuts)
@@ -62,7 +62,7 @@ def _grow(
         n_nodes += 2
     for index in range(n_waiting):
         nodes[ix(work.queue[ix(index)].node)].feature = LEAF
-    return n_nodes, int(n_cuts)
+    return n_nodes, n_cuts
 
 
 @inlined

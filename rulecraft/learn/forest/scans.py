@@ -9,18 +9,45 @@ from typing import Any
 from rulecraft.kernels import inlined
 from rulecraft.learn.binned_trees import ranked
 from rulecraft.learn.criteria import GINI, class_mass, class_term, squared_error_gain, xlog2x
-from rulecraft.learn.forest.workspace import Orders, Summary, Tallies
-from rulecraft.learn.intrinsics import add_pair, ix
+from rulecraft.learn.forest.workspace import STRIPES, Orders, Summary, Tallies
+from rulecraft.learn.intrinsics import LANES, absorb_lanes, add_pair, ix
 
-_TOTAL, _LEFT, _LEFT_TERM, _RIGHT_TERM, _DIRECTION = range(5)
-_POWER_STEPS = 1
+_ROWS_PER_CODE_FOR_STRIPES = 16
 
 
 @inlined
-def tally_sums(tallies: Tallies, codes: Any, n_rows: int) -> None:
-    pairs = tallies.pairs
-    for at in range(n_rows):
-        add_pair(tallies.sums, 2 * codes[ix(at)], pairs[ix(2 * at)], pairs[ix(2 * at + 1)])
+def tally(tallies: Tallies, codes: Any, present: Any, count: int, node: Summary) -> None:
+    pairs, sums, stripes = tallies.pairs, tallies.sums, tallies.stripes
+    if node.width:
+        for at in range(node.n_rows):
+            code, weight = codes[ix(at)], pairs[ix(2 * at)]
+            add_pair(sums, 2 * code, weight, pairs[ix(2 * at + 1)])
+            tallies.cells[ix(code * node.width + tallies.classes[ix(at)])] += weight
+    elif node.n_rows < _ROWS_PER_CODE_FOR_STRIPES * count:
+        for at in range(node.n_rows):
+            add_pair(sums, 2 * codes[ix(at)], pairs[ix(2 * at)], pairs[ix(2 * at + 1)])
+    else:
+        # Rows with one code would each wait for the last one's sum, so they take turns.
+        for at in range(node.n_rows):
+            cell = 2 * (STRIPES * codes[ix(at)] + at % STRIPES)
+            add_pair(stripes, cell, pairs[ix(2 * at)], pairs[ix(2 * at + 1)])
+        for index in range(count):
+            for stripe in range(STRIPES):
+                cell = 2 * (STRIPES * present[ix(index)] + stripe)
+                add_pair(sums, 2 * present[ix(index)], stripes[ix(cell)], stripes[ix(cell + 1)])
+                stripes[ix(cell)] = stripes[ix(cell + 1)] = 0.0
+
+
+@inlined
+def clear(tallies: Tallies, present: Any, count: int, node: Summary) -> None:
+    for index in range(count):
+        code = present[ix(index)]
+        tallies.sums[ix(2 * code)] = tallies.sums[ix(2 * code + 1)] = 0.0
+    for first in range(0, node.width, LANES):
+        for index in range(count):
+            start = present[ix(index)] * node.width + first
+            for lane in range(LANES):
+                tallies.cells[ix(start + lane)] = 0.0
 
 
 @inlined
@@ -37,103 +64,52 @@ def scan_sums(sums: Any, order: Any, shortest: int, longest: int, node: Summary)
 
 
 @inlined
-def tally_classes(
-    tallies: Tallies, codes: Any, present: Any, count: int, node: Summary
-) -> tuple[int, int]:
-    """The start and stop of the entries that stand for the node's samples."""
-    n_rows, width = node.n_rows, node.n_classes
-    if n_rows <= (present[ix(count - 1)] + 1) * width:
-        return 0, n_rows
-    classes, weights, cells = tallies.entry_classes, tallies.entry_weights, tallies.sums
-    for at in range(n_rows):
-        cells[ix(codes[ix(at)] * width + classes[ix(at)])] += weights[ix(at)]
-    entry = n_rows
-    for index in range(count):
-        code = present[ix(index)]
-        for number in range(width):
-            weight = cells[ix(code * width + number)]
-            cells[ix(code * width + number)] = 0.0
-            codes[ix(entry)], classes[ix(entry)], weights[ix(entry)] = code, number, weight
-            entry += weight > 0.0
-    return n_rows, entry
-
-
-@inlined
-def line_up(tallies: Tallies, codes: Any, start: int, stop: int, order: Any, count: int) -> None:
-    """Sort the entries by their code's place in `order`, and note where each code's end."""
-    ends = tallies.ends
-    for index in range(count):
-        ends[ix(order[ix(index)])] = 0
-    for entry in range(start, stop):
-        ends[codes[ix(entry)]] += 1
-    place = 0
-    for index in range(count):
-        at = ix(order[ix(index)])
-        ends[at], place = place, place + ends[at]
-    for entry in range(start, stop):
-        code = codes[ix(entry)]
-        tallies.line[ix(ends[code])] = entry
-        ends[code] += 1
-
-
-@inlined
-def scan_classes(
-    tallies: Tallies, order: Any, shortest: int, longest: int, node: Summary, criterion: int
-) -> int:
-    """Entries move left one by one, and codes then look up the totals at their ends."""
-    running, terms = tallies.running, 0.0
+def scan_gini(tallies: Tallies, order: Any, shortest: int, longest: int, node: Summary) -> int:
+    """The right side's squared weights come from expanding the square of total less left."""
+    squares = 0.0
     for number in range(node.n_classes):
-        total = tallies.by_class[_TOTAL, ix(number)]
-        tallies.by_class[_LEFT, ix(number)] = tallies.by_class[_LEFT_TERM, ix(number)] = 0.0
-        tallies.by_class[_RIGHT_TERM, ix(number)] = class_term(total, criterion)
-        terms += tallies.by_class[_RIGHT_TERM, ix(number)]
-    n_moved = tallies.ends[ix(order[ix(longest - 1)])] if longest else 0
-    if criterion == GINI:
-        _run_gini(tallies, n_moved, terms)
-    else:
-        _run_entropy(tallies, n_moved, terms)
-    best, mass = -1, class_mass(terms, node.weight, criterion)
-    for length in range(shortest, longest + 1):
-        last = 3 * (tallies.ends[ix(order[ix(length - 1)])] - 1)
-        weight, rest = running[ix(last)], node.weight - running[ix(last)]
-        gain = mass - class_mass(running[ix(last + 1)], weight, criterion)
-        gain -= class_mass(running[ix(last + 2)], rest, criterion)
-        rank = ranked(gain if gain > 0.0 else 0.0, length)
-        best = max(best, rank if min(weight, rest) >= node.min_weight else -1)
+        squares += tallies.totals[ix(number)] * tallies.totals[ix(number)]
+    for first in range(0, node.width, LANES):
+        for lane in range(LANES):
+            tallies.left[ix(first + lane)] = 0.0
+    best, weight, products, own = -1, 0.0, 0.0, squares / node.weight
+    for length in range(1, longest + 1):
+        code = order[ix(length - 1)]
+        weight += tallies.sums[ix(2 * code)]
+        products += tallies.sums[ix(2 * code + 1)]
+        left, first = 0.0, 0
+        while first < node.width:
+            left += absorb_lanes(tallies.left, first, tallies.cells, code * node.width + first)
+            first += LANES
+        right, rest = squares - 2 * products + left, node.weight - weight
+        gain = (left * rest + right * weight) / (weight * rest) - own
+        allowed = (length >= shortest) & (min(weight, rest) >= node.min_weight)
+        best = max(best, ranked(gain if gain > 0.0 else 0.0, length) if allowed else -1)
     return best
 
 
 @inlined
-def _run_gini(tallies: Tallies, n_moved: int, terms: float) -> None:
-    by_class, running = tallies.by_class, tallies.running
-    weight, left_terms = 0.0, 0.0
-    for place in range(n_moved):
-        entry = ix(tallies.line[ix(place)])
-        at, moving = ix(tallies.entry_classes[entry]), tallies.entry_weights[entry]
-        before = by_class[_LEFT, at]
-        after = by_class[_LEFT, at] = before + moving
-        weight += moving
-        left_terms += moving * (before + after)
-        terms += moving * (before + after - 2 * by_class[_TOTAL, at])
-        running[ix(3 * place)], running[ix(3 * place + 1)] = weight, left_terms
-        running[ix(3 * place + 2)] = terms
-
-
-@inlined
-def _run_entropy(tallies: Tallies, n_moved: int, terms: float) -> None:
-    by_class, running = tallies.by_class, tallies.running
-    weight, left_terms = 0.0, 0.0
-    for place in range(n_moved):
-        entry = ix(tallies.line[ix(place)])
-        at, moving = ix(tallies.entry_classes[entry]), tallies.entry_weights[entry]
-        left = by_class[_LEFT, at] = by_class[_LEFT, at] + moving
-        left_term, right_term = xlog2x(left), xlog2x(by_class[_TOTAL, at] - left)
-        weight += moving
-        left_terms += left_term - by_class[_LEFT_TERM, at]
-        terms += right_term - by_class[_RIGHT_TERM, at]
-        by_class[_LEFT_TERM, at], by_class[_RIGHT_TERM, at] = left_term, right_term
-        running[ix(3 * place)], running[ix(3 * place + 1)] = weight, left_terms
-        running[ix(3 * place + 2)] = terms
+def scan_entropy(tallies: Tallies, order: Any, shortest: int, longest: int, node: Summary) -> int:
+    """Logarithms are dear, so only the terms of the classes that move are worked out again."""
+    left, totals, terms = tallies.left, tallies.totals, tallies.terms
+    best, weight, change = -1, 0.0, 0.0
+    for number in range(node.n_classes):
+        left[ix(number)], terms[ix(number)] = 0.0, xlog2x(totals[ix(number)])
+    for length in range(1, longest + 1):
+        code = order[ix(length - 1)]
+        weight += tallies.sums[ix(2 * code)]
+        for number in range(node.n_classes):
+            moving, at = tallies.cells[ix(code * node.width + number)], ix(number)
+            if moving > 0.0:
+                left[at] += moving
+                term = xlog2x(left[at]) + xlog2x(totals[at] - left[at])
+                change += term - terms[at]
+                terms[at] = term
+        rest = node.weight - weight
+        if length >= shortest and min(weight, rest) >= node.min_weight:
+            gain = xlog2x(node.weight) - xlog2x(weight) - xlog2x(rest) + change
+            best = max(best, ranked(gain if gain > 0.0 else 0.0, length))
+    return best
 
 
 @inlined
@@ -148,8 +124,8 @@ def gain_by_luck(tallies: Tallies, n_levels: int, node: Summary, criterion: int)
     if node.n_classes:
         terms, heaviest = 0.0, 0.0
         for number in range(node.n_classes):
-            terms += class_term(tallies.by_class[_TOTAL, ix(number)], criterion)
-            heaviest = max(heaviest, tallies.by_class[_TOTAL, ix(number)])
+            terms += class_term(tallies.totals[ix(number)], criterion)
+            heaviest = max(heaviest, tallies.totals[ix(number)])
         perfect, rest = class_mass(terms, node.weight, criterion), node.weight - heaviest
         if criterion != GINI:
             perfect = min(perfect, node.weight)  # Two branches tell one bit at most.
@@ -170,35 +146,23 @@ def key_by_sums(sums: Any, orders: Orders, count: int, node: Summary) -> float:
 
 
 @inlined
-def key_by_classes(
-    tallies: Tallies, orders: Orders, codes: Any, start: int, stop: int, count: int, node: Summary
-) -> None:
+def key_by_classes(tallies: Tallies, orders: Orders, count: int, node: Summary) -> None:
     """Key the levels by a rough first principal component of their class shares.
 
-    That order has a good subset among its prefixes (Coppersmith, Hong and Hosking, 1999). The
-    power iteration starts from the class of the node's first row, which varies from bag to bag.
+    That order has a good subset among its prefixes (Coppersmith, Hong and Hosking, 1999). This
+    is one step of power iteration from the class of the node's first row, which varies by bag.
     """
-    by_class, sums, present = tallies.by_class, tallies.sums, orders.present
-    classes, weights = tallies.entry_classes, tallies.entry_weights
-    for number in range(node.n_classes):
-        by_class[_DIRECTION, ix(number)] = number == 0
-    mean = by_class[_TOTAL, 0] / node.weight
-    for steps_left in range(0 if min(node.n_classes, count) == 2 else _POWER_STEPS, -1, -1):
-        for entry in range(start, stop):
-            along = weights[ix(entry)] * (by_class[_DIRECTION, ix(classes[ix(entry)])] - mean)
-            add_pair(sums, 2 * codes[ix(entry)], weights[ix(entry)], along)
-        for index in range(count):
-            at = 2 * present[ix(index)]
-            key = sums[ix(at + 1)] / sums[ix(at)]
-            orders.keys[ix(index)] = tallies.keys_by_code[ix(present[ix(index)])] = key
-            sums[ix(at)] = sums[ix(at + 1)] = 0.0
-        if steps_left:
-            for number in range(node.n_classes):
-                by_class[_DIRECTION, ix(number)] = 0.0
-            mean = 0.0
-            for entry in range(start, stop):
-                at = classes[ix(entry)]
-                pull = weights[ix(entry)] * tallies.keys_by_code[codes[ix(entry)]]
-                by_class[_DIRECTION, ix(at)] += pull
-                mean += pull * by_class[_TOTAL, ix(at)]
-            mean /= node.weight
+    cells, direction, mean = tallies.cells, tallies.left, tallies.totals[0] / node.weight
+    for number in range(node.width):
+        direction[ix(number)] = 0.0
+    for index in range(count):
+        code = orders.present[ix(index)]
+        pull = cells[ix(code * node.width)] / tallies.sums[ix(2 * code)] - mean
+        for first in range(0, node.width, LANES):
+            for lane in range(LANES):
+                direction[ix(first + lane)] += pull * cells[ix(code * node.width + first + lane)]
+    for index in range(count):
+        code, along = orders.present[ix(index)], 0.0
+        for number in range(node.n_classes):
+            along += direction[ix(number)] * cells[ix(code * node.width + number)]
+        orders.keys[ix(index)] = along / tallies.sums[ix(2 * code)]

@@ -7,21 +7,27 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined
-from rulecraft.learn.binned_trees import draw_feature, gain_of, place_of, random_share
+from rulecraft.learn.binned_trees import (
+    GAIN_TOLERANCE,
+    draw_feature,
+    gain_of,
+    place_of,
+    random_share,
+)
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.criteria import GINI
 from rulecraft.learn.forest.scans import (
+    clear,
     gain_by_luck,
     key_by_classes,
     key_by_sums,
-    line_up,
-    scan_classes,
+    scan_entropy,
+    scan_gini,
     scan_sums,
-    tally_classes,
-    tally_sums,
+    tally,
 )
 from rulecraft.learn.forest.workspace import Limits, Orders, Summary, Tallies, Workspace
-from rulecraft.learn.intrinsics import ix, take_flags
+from rulecraft.learn.intrinsics import LANES, ix, take_flags
 from rulecraft.learn.level_order import sort_levels
 
 # Once a node holds less than this share of the rows, each of its cells in a column is on a cache
@@ -29,6 +35,7 @@ from rulecraft.learn.level_order import sort_levels
 _SPARSE = 1 / 64
 # The weight of the right side comes from a subtraction. Below this share it is rounding error.
 _LIGHTEST_SHARE = 2.0**-40
+_LISTED_AT_ONCE = 6
 
 
 @inlined
@@ -56,28 +63,35 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
             n_classes = _number_classes(samples, tallies)
         if n_classes == 2 and limits.criterion == GINI:
             n_classes, factor = 0, 2.0 / (spread * spread)
+        else:
+            _read_classes(samples, tallies)
     min_weight = max(min_weight, weight * _LIGHTEST_SHARE)
     mean, effective_rows = total / weight, weight * weight / squared_weights
-    mass = squares - total * mean
-    return Summary(n_rows, n_classes, weight, mean, mass, effective_rows, factor, min_weight)
+    mass, width = squares - total * mean, n_classes + -n_classes % LANES
+    return Summary(n_rows, n_classes, width, weight, mean, mass, effective_rows, factor, min_weight)
 
 
 @inlined
 def _number_classes(samples: Any, tallies: Tallies) -> int:
-    numbers, count = tallies.class_numbers, 0
+    """Number the classes in order of appearance, total their weights, and count them."""
+    count = 0
     for at in range(len(samples)):
-        numbers[ix(int(samples[ix(at)].y))] = -1
-    for at in range(len(samples)):
-        sample = samples[ix(at)]
-        label = ix(int(sample.y))
-        if numbers[label] < 0:
-            numbers[label] = count
-            tallies.by_class[0, ix(count)] = 0.0
-            count += 1
-        tallies.entry_classes[ix(at)] = numbers[label]
-        tallies.entry_weights[ix(at)] = sample.weight
-        tallies.by_class[0, ix(numbers[label])] += sample.weight
+        label = tallies.labels[ix(count)] = int(samples[ix(at)].y)
+        count += tallies.label_totals[ix(label)] == 0.0
+        tallies.label_totals[ix(label)] += samples[ix(at)].weight
+    for number in range(count):
+        label = tallies.labels[ix(number)]
+        tallies.numbers[ix(label)] = number
+        tallies.totals[ix(number)] = tallies.label_totals[ix(label)]
+        tallies.label_totals[ix(label)] = 0.0
     return count
+
+
+@inlined
+def _read_classes(samples: Any, tallies: Tallies) -> None:
+    for at in range(len(samples)):
+        number = tallies.classes[ix(at)] = tallies.numbers[ix(int(samples[ix(at)].y))]
+        tallies.pairs[ix(2 * at + 1)] = samples[ix(at)].weight * tallies.totals[ix(number)]
 
 
 @inlined
@@ -92,8 +106,8 @@ def best_split(
     best_feature, best_merit, best_gain, best_count = -1, -math.inf, 0.0, 0
     free, varied = 0, False
     for n_drawn in range(len(work.features)):
-        # Two rows can be parted in one way only.
-        if varied and (n_drawn >= limits.max_features or node.n_rows == 2):
+        perfect = node.n_classes == 0 and best_merit >= node.mass * (1 - GAIN_TOLERANCE)
+        if varied and (n_drawn >= limits.max_features or perfect):
             break
         feature = draw_feature(work.features, n_drawn, random_share(seed, n_drawn))
         codes = orders.codes[ix(free)]
@@ -126,10 +140,14 @@ def _read_codes(bins: Bins, feature: int, samples: Any, codes: Any, orders: Orde
     count = 0
     for first in range(0, bins.missing[ix(feature)] + 1, 64):
         flags = take_flags(orders.seen, first)
-        while flags:
-            orders.present[ix(count)] = first + trailing_zeros(flags)
-            count += 1
-            flags &= flags - 1
+        while True:
+            # A fixed number at a time, so that in a small node no branch depends on the codes.
+            for _ in range(_LISTED_AT_ONCE):
+                orders.present[ix(count)] = first + trailing_zeros(flags)
+                count += flags != 0
+                flags &= flags - 1
+            if not flags:
+                break
     return count
 
 
@@ -147,17 +165,13 @@ def _search_column(
 ) -> float:
     """If the column has a split that beats `best_gain`, keep it in `orders` and return its gain."""
     present, text = orders.present, bins.is_text[ix(feature)]
-    start, stop = node.n_rows, node.n_rows
-    if node.n_classes:
-        start, stop = tally_classes(tallies, codes, present, count, node)
-    else:
-        tally_sums(tallies, codes, node.n_rows)
+    tally(tallies, codes, present, count, node)
     if limits.min_rows_leaf > 1:
         _count_rows(codes, count, node.n_rows, orders)
     # Missing numbers are tried after all others, and then before. Missing text is just a level.
     n_orders = 2 if present[ix(count - 1)] == bins.missing[ix(feature)] else 1
     if text:
-        n_orders = _order_levels(tallies, orders, codes, start, stop, count, node, best_gain)
+        n_orders = _order_levels(tallies, orders, count, node, best_gain)
     for missing_first in range(n_orders):
         order = orders.order if text or missing_first else present
         if missing_first:
@@ -166,37 +180,27 @@ def _search_column(
                 order[ix(index)] = present[ix(index - 1)]
         shortest, longest = _allowed_lengths(order, count, orders.counts, limits.min_rows_leaf)
         shortest = max(shortest, 1 + missing_first)
-        if node.n_classes:
-            line_up(tallies, codes, start, stop, order, count)
-            rank = scan_classes(tallies, order, shortest, longest, node, limits.criterion)
-        else:
+        if not node.n_classes:
             rank = scan_sums(tallies.sums, order, shortest, longest, node)
+        elif limits.criterion == GINI:
+            rank = scan_gini(tallies, order, shortest, longest, node)
+        else:
+            rank = scan_entropy(tallies, order, shortest, longest, node)
         if rank >= 0 and gain_of(rank) > best_gain:
             best_gain = gain_of(rank)
             for index in range(count):
                 orders.best_present[ix(index)] = present[ix(index)]
                 orders.goes_left[ix(order[ix(index)])] = index < place_of(rank)
-    for index in range(0 if node.n_classes else count):
-        at = 2 * present[ix(index)]
-        tallies.sums[ix(at)] = tallies.sums[ix(at + 1)] = 0.0
+    clear(tallies, present, count, node)
     return best_gain
 
 
 @inlined
-def _order_levels(
-    tallies: Tallies,
-    orders: Orders,
-    codes: Any,
-    start: int,
-    stop: int,
-    count: int,
-    node: Summary,
-    best_gain: float,
-) -> int:
-    """Fill `orders.order` and return 1, or return 0 if no order can beat `best_gain`."""
+def _order_levels(tallies: Tallies, orders: Orders, count: int, node: Summary, bar: float) -> int:
+    """Fill `orders.order` and return 1, or return 0 if no order can gain more than `bar`."""
     if node.n_classes:
-        key_by_classes(tallies, orders, codes, start, stop, count, node)
-    elif key_by_sums(tallies.sums, orders, count, node) <= best_gain:
+        key_by_classes(tallies, orders, count, node)
+    elif key_by_sums(tallies.sums, orders, count, node) <= bar:
         return 0
     sort_levels(orders.present, orders.keys, count, orders.order, orders.words)
     return 1

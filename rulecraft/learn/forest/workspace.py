@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from rulecraft.learn.binned_trees import NODE, WAITING, most_cuts
 from rulecraft.learn.binning import Bins
-from rulecraft.learn.criteria import ENTROPY
+from rulecraft.learn.intrinsics import LANES, aligned_zeros
 from rulecraft.learn.level_order import sorting_room
 from rulecraft.trees import Flags, Floats, Indices
+
+STRIPES = 4
 
 # A row in the bag. Its weight and target travel with it, so that a node reads them in sequence.
 SAMPLE = np.dtype([("row", np.uint32), ("weight", np.float32), ("y", np.float64)])
@@ -37,6 +39,7 @@ class Summary(NamedTuple):
 
     n_rows: int
     n_classes: int  # Of those present. 0 if the target is treated as a number.
+    width: int  # `n_classes`, rounded up to whole vectors.
     weight: float
     mean: float  # Of the target less the first sample's.
     mass: float  # The squared error about that mean.
@@ -46,30 +49,31 @@ class Summary(NamedTuple):
 
 
 class Tallies(NamedTuple):
-    """One column within one node.
+    """One column within one node. Its sums and cells are zero between columns.
 
-    A numeric target is tallied in `sums`, as a weight and a weighted sum per code. Classes are
-    tallied as *entries*, each a code, a class and a weight, so that the cost does not grow with
-    the number of classes. The first entries are the node's samples. In a large node, a shorter
-    list follows, with one entry per code and class.
+    Classes are numbered within the node, so that the cost follows those that are present.
     """
 
-    pairs: Floats  # Per sample: its weight, and that times its target.
-    sums: Floats
-    entry_classes: Indices
-    entry_weights: Floats
-    line: Indices  # The entries, in the order of a scan.
-    ends: Indices  # Per code, where its entries end in the line.
-    running: Floats  # Per place in the line: the weight so far, and each side's class terms.
-    keys_by_code: Floats
-    class_numbers: Indices  # Classes are numbered within the node, in order of appearance.
-    by_class: Floats  # The node's weight per class, then four rows of scratch.
+    # Per sample: its weight, and that times its target. With classes, times its class's weight.
+    pairs: Floats
+    sums: Floats  # Per code, the sum of its pairs.
+    stripes: Floats  # The same, `STRIPES` times over.
+    classes: Indices  # Per sample.
+    cells: Floats  # Per code, a row of `Summary.width`: its weight per class.
+    # Per class.
+    totals: Floats
+    left: Floats
+    terms: Floats  # What each class adds to the entropy of the two sides.
+    labels: Indices
+    # Per label.
+    numbers: Indices
+    label_totals: Floats
 
 
 class Orders(NamedTuple):
     """The codes that a column has within one node, and the best way yet to part them."""
 
-    codes: NDArray[Any]  # Per entry, in two rows: the column at hand and the best one.
+    codes: NDArray[Any]  # Per sample, in two rows: the column at hand and the best one.
     seen: Flags
     counts: Indices
     present: Indices  # Ascending.
@@ -98,24 +102,25 @@ def workspace(bins: Bins, limits: Limits) -> Workspace:
     n_rows = len(bins.by_row)
     n_columns, n_codes = len(bins.missing), int(bins.missing.max()) + 1
     n_leaves = min(n_rows, limits.max_leaves)
-    n_classed = n_rows if limits.n_classes > 2 or limits.criterion == ENTROPY else 0
+    width = limits.n_classes + -limits.n_classes % LANES
     tallies = Tallies(
         pairs=np.empty(2 * n_rows),
-        sums=np.zeros(max(2 * n_codes, n_classed)),
-        entry_classes=np.empty(2 * n_classed, np.int32),
-        entry_weights=np.empty(2 * n_classed),
-        line=np.empty(n_classed, np.int32),
-        ends=np.empty(n_codes, np.int32),
-        running=np.empty(3 * n_classed),
-        keys_by_code=np.empty(n_codes),
-        class_numbers=np.empty(limits.n_classes, np.int32),
-        by_class=np.empty((5, limits.n_classes)),
+        sums=aligned_zeros(2 * n_codes, np.float64),
+        stripes=aligned_zeros(2 * STRIPES * n_codes, np.float64),
+        classes=np.empty(n_rows, np.int32),
+        cells=aligned_zeros(n_codes * width, np.float64),
+        totals=np.empty(width),
+        left=aligned_zeros(width, np.float64),
+        terms=np.empty(width),
+        labels=np.empty(width + 1, np.int32),
+        numbers=np.empty(width, np.int32),
+        label_totals=np.zeros(width),
     )
     orders = Orders(
-        codes=np.empty((2, n_rows + n_classed), bins.by_row.dtype),
+        codes=np.empty((2, n_rows), bins.by_row.dtype),
         seen=np.zeros(n_codes + 64, np.bool_),
         counts=np.empty(n_codes, np.int32),
-        present=np.empty(n_codes, np.int32),
+        present=np.empty(n_codes + 1, np.int32),
         order=np.empty(n_codes, np.int32),
         keys=np.empty(n_codes),
         words=np.empty(sorting_room(n_codes), np.int64),
