@@ -53,8 +53,17 @@ class _Commands(click.Group):
             click.echo("Interrupted.", err=True)
             ctx.exit(130)
         except BrokenPipeError:  # The reader, such as `head`, has what it wanted.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _abandon_output()
             ctx.exit(141)
+        except OSError as error:  # Such as a full disk behind standard output.
+            click.echo(f"Error: {error}", err=True)
+            _abandon_output()
+            ctx.exit(BAD_INPUT)
+
+
+def _abandon_output() -> None:
+    # Otherwise Python tries to flush it again on exit, and prints a traceback.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Notices(logging.Handler):

@@ -1,5 +1,6 @@
 """The post-lexer: turns line breaks and comments into one EOL token per logical line."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from rulecraft import limits
 from rulecraft.ir import NO_COMMENTS, Comments
 from rulecraft.parser.tokens import Misspelled, check_bare_name
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENING = frozenset({"LPAR", "LBRACE", "LSQB"})
 _CLOSING = frozenset({"RPAR", "RBRACE", "RSQB"})
 
@@ -55,6 +57,8 @@ class LogicalLines(PostLex):
                     first, above, beside = None, [], None
                 indent = token[1:]
             elif kind == "COMMENT":
+                if _SURROGATE.search(token):
+                    raise Misspelled("This comment holds half a surrogate pair.", token)
                 if first is None or brackets:
                     above.append(token[1:].rstrip())
                 else:

@@ -30,9 +30,10 @@ class Loader:
 
     def load(self, path: PathLike) -> Model:
         file = Path(path)
-        if "\0" in str(file):
-            raise FileError("A path cannot hold a null character.")
-        identity = os.path.realpath(file)
+        try:
+            identity = os.path.realpath(file)
+        except ValueError:  # A null character, or half a surrogate pair.
+            raise FileError(f"{str(file)!r} cannot be the name of a file.") from None
         if identity in self._open:
             circle = [*self._open[self._open.index(identity) :], identity]
             raise ModelError(
