@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulecraft.errors import ModelError, ParameterError, UnsupportedError
-from rulecraft.importers import lightgbm_models, own_trees, sklearn_trees, xgboost_models
+from rulecraft.importers import own_trees
 from rulecraft.importers.columns import Schema, match_columns
 from rulecraft.importers.dummies import Dummies, check_guessed_dummies
 from rulecraft.importers.features import Column, Feature
 from rulecraft.importers.folding import expectations, fold, input_for, known_values
+from rulecraft.importers.lightgbm import models as lightgbm_models
 from rulecraft.importers.nodes import Estimator
 from rulecraft.importers.recognition import labels_of, recognise, require_fitted, stored_names
+from rulecraft.importers.scikit import trees as sklearn_trees
+from rulecraft.importers.scikit.transformers import is_passthrough, transform
 from rulecraft.importers.steps import Expect, Key
-from rulecraft.importers.transformers import is_passthrough, transform
+from rulecraft.importers.xgboost import models as xgboost_models
 from rulecraft.ir import Input, Label, Target
 from rulecraft.trees import TreeModel
 

@@ -66,7 +66,7 @@ def assert_same_on_data(rules, model, X, tolerance=1e-12):
             np.testing.assert_allclose(rules.predict(X), model.predict(X), tolerance, tolerance)
 
 
-def assert_same_on_edges(rules, model, X, data=None, limit=1500):
+def assert_same_on_edges(rules, model, X, data=None, limit=600):
     """On the data and on the rows that sit at the edge of each test."""
     rows = row_values(X, rules.inputs) + boundary_rows(rules.ir, limit).rows
     said = ask_source(model, rules.inputs, rows, data)

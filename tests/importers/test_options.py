@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulecraft as rc
-from rulecraft.importers import sklearn_trees
+from rulecraft.importers.scikit import trees as sklearn_trees
 from rulecraft.importers.steps import FLOAT32
 from tests.importers import test_lightgbm, test_xgboost
 from tests.importers.agreement import TEXTS, assert_same_on_edges, fitted, seeds, table

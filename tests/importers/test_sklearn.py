@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV
 
 import rulecraft as rc
-from rulecraft.importers import sklearn_trees
+from rulecraft.importers.scikit import trees as sklearn_trees
 from rulecraft.importers.source import ask_source
 from tests.importers.agreement import assert_imports, fitted, seeds, table, tasks
 

@@ -166,7 +166,7 @@ def test_non_ascii_categories(names):
     assert rules.inputs[0].levels == tuple(sorted(names))
     assert_same_on_data(rules, model, X, FLOAT32)
     assert rc.compile(model, X.astype(str)) == rules
-    if xgboost.__version__.startswith(("3.1.", "3.2.")):
+    if xgboost.__version__.startswith(("3.1.", "3.2.", "3.3.")):
         with pytest.raises(rc.UnsupportedError, match="names of 'place' corrupted"):
             rc.compile(model)
     else:

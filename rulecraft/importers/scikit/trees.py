@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import UnsupportedError
-from rulecraft.importers.encoders import ordinal_encoder
 from rulecraft.importers.features import Feature
 from rulecraft.importers.nodes import Estimator, Nodes, Splits, set_bits
 from rulecraft.importers.recognition import labels_of, require_fitted, stored_names
+from rulecraft.importers.scikit.encoders import ordinal_encoder
 from rulecraft.importers.steps import FLOAT32, NUMBER
 from rulecraft.ir import Link, Scoring
 from rulecraft.ir.values import ValueSet

@@ -11,8 +11,8 @@ import numpy as np
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
 from rulecraft.importers.features import Feature, coded, common_dtype, plain_codes
-from rulecraft.importers.lightgbm_categories import category_columns
-from rulecraft.importers.lightgbm_text import (
+from rulecraft.importers.lightgbm.categories import category_columns
+from rulecraft.importers.lightgbm.text import (
     CATEGORICAL,
     DEFAULT_LEFT,
     MISSING_TYPES,

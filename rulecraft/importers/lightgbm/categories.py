@@ -11,7 +11,7 @@ import numpy as np
 from rulecraft.errors import DataError, LimitError, UnsupportedError
 from rulecraft.importers import limits
 from rulecraft.importers.features import Feature
-from rulecraft.importers.lightgbm_text import Range, SavedModel
+from rulecraft.importers.lightgbm.text import Range, SavedModel
 from rulecraft.trees import Flags
 
 

@@ -17,8 +17,8 @@ from rulecraft.importers.features import Feature
 from rulecraft.importers.nodes import Answers, Estimator, Nodes, predict_through
 from rulecraft.importers.recognition import labels_of
 from rulecraft.importers.steps import FLOAT32, NUMBER, SPARSE, Expect, Replace
-from rulecraft.importers.xgboost_categories import by_category
-from rulecraft.importers.xgboost_json import (
+from rulecraft.importers.xgboost.categories import by_category
+from rulecraft.importers.xgboost.document import (
     Document,
     Forest,
     Learner,

@@ -7,10 +7,10 @@ from typing import Any
 from rulecraft.errors import DataError, ModelError, UnsupportedError
 from rulecraft.importers.features import Column, Feature, coded, plain_codes
 from rulecraft.importers.steps import Lookup
-from rulecraft.importers.xgboost_json import Categories, Forest, Names
+from rulecraft.importers.xgboost.document import Categories, Forest, Names
 
 # Before this version, the offsets of names that came from pandas count characters, not bytes.
-_WHOLE_NAMES_SINCE = [3, 3]
+_WHOLE_NAMES_SINCE = [3, 4]
 
 _log = logging.getLogger("rulecraft")
 
@@ -89,8 +89,8 @@ def _recovered(pieces: list[bytes], column: Column) -> list[str]:
         if [content[start:stop] for start, stop in pairwise(offsets)] == pieces:
             return texts
     raise UnsupportedError(
-        f"XGBoost has stored the non-ASCII category names of {column.name!r} corrupted, as 3.1 and "
-        "3.2 do. Pass data (--data) that has all the training categories of that column."
+        f"XGBoost has stored the non-ASCII category names of {column.name!r} corrupted, as 3.1 to "
+        "3.3 do. Pass data (--data) that has all the training categories of that column."
     )
 
 
@@ -106,7 +106,7 @@ def _as_xgboost_confuses(
     first = {pieces[code]: float(code) for code in reversed(order)}
     _log.warning(
         "This XGBoost model confuses some non-ASCII categories of %r when it predicts, and so do "
-        "the rules. Train it with a later XGBoost.",
+        "the rules. Train it with XGBoost 3.4 or later.",
         feature.column.name,
     )
     table: dict[Any, float] = {float(code): first[piece] for code, piece in enumerate(pieces)}

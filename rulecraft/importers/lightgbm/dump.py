@@ -8,7 +8,7 @@ import numpy as np
 
 from rulecraft.errors import ModelError
 from rulecraft.importers import limits
-from rulecraft.importers.lightgbm_text import (
+from rulecraft.importers.lightgbm.text import (
     CATEGORICAL,
     DEFAULT_LEFT,
     MISSING_TYPES,

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from rulecraft.errors import UnsupportedError
-from rulecraft.importers import encoders, imputers, scalers
 from rulecraft.importers.features import Feature, common_dtype
 from rulecraft.importers.recognition import recognise, require_fitted
+from rulecraft.importers.scikit import encoders, imputers, scalers
 
 
 def transform(step: Any, features: list[Feature]) -> list[Feature]:

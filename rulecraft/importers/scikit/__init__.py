@@ -1,0 +1,1 @@
+"""scikit-learn's tree models, and the transformers that may stand before any estimator."""
