@@ -2,7 +2,8 @@
 
 `presort` sorts each column once. `grower` runs the kernel in `growth` over threads; that kernel
 divides a node's rows (`routing`, `partition`) and searches its columns (`search`, `scans`,
-`subsets`). `pruning` and `validation` choose a subtree, and `assembly` turns it into `Trees`.
+`row_scans`, `subsets`). `pruning` and `validation` choose a subtree, and `assembly` turns it into
+`Trees`.
 """
 
 from rulecraft.learn.cart.fit import fit_cart, pruning_path

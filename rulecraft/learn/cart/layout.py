@@ -124,6 +124,7 @@ class Levels(NamedTuple):
     entry_sums: Floats
     keys: Floats
     ranks: Words
+    places: Words  # By rank: where in `order` the next level of that rank goes.
     order: Indices
     chosen: Indices
     # By label.
@@ -159,3 +160,9 @@ def rounded_gain(gain: float, mass: float) -> float:
     """A gain to 12 digits of the node's mass, so that rounding error does not decide a tie."""
     ballast = mass * BALLAST
     return (min(max(gain, 0.0), mass) + ballast) - ballast
+
+
+@inlined
+def lightest_side(node: Record, limits: Record) -> float:
+    """The least weight that a side may have. Far enough down, a difference of sums is noise."""
+    return float(max(limits.min_weight_leaf * (1 - 2.0**-40), node.weight * 2.0**-44))

@@ -12,7 +12,8 @@ from rulecraft.learn.cart.layout import (
 )
 from rulecraft.learn.cart.pointers import address, as_floats
 from rulecraft.learn.cart.routing import count_present
-from rulecraft.learn.cart.scans import scan_entropy, scan_gini, scan_residuals, scan_weights
+from rulecraft.learn.cart.row_scans import scan_entropy, scan_weights
+from rulecraft.learn.cart.scans import scan_gini, scan_residuals
 from rulecraft.learn.cart.subsets import search_subsets
 from rulecraft.learn.criteria import GINI
 
@@ -48,27 +49,32 @@ def search_columns(
             # The margin that the levels would have as evenly spaced numbers.
             _offer(found, node, gain, MISSING_RANK // max(table.n_levels[column] - 1, 1), column)
             continue
-        # Missing values go right in a first scan, which ends by splitting them off, then left.
         present = count_present(words, n)
-        for missing_left in range(1 + (present < n)):
-            end = present if missing_left else n
-            if node.n_classes == 0:
-                gain, cut = scan_residuals(words, end, node, limits, residuals, weights)
-            elif limits.weighted:
-                sums, terms, masses = as_floats(left), as_floats(right), as_floats(worker.spare)
-                gain, cut = scan_weights(
-                    words, end, node, limits, labels, weights, sums, terms, masses
-                )
-            elif limits.criterion == GINI:
-                gain, cut = scan_gini(words, end, node, limits, labels, totals, left)
-            else:
-                gain, cut = scan_entropy(
-                    words, end, node, limits, labels, totals, left, right, table.entropies
-                )
-            if cut:
-                margin = (words[cut] >> RANK_SHIFT) - (words[cut - 1] >> RANK_SHIFT)
-                if _offer(found, node, gain, margin * (cut < present), column):
-                    found.cut, found.missing_left = cut, end < n
+        if node.n_classes == 0:
+            gain, cut, missing_left = scan_residuals(
+                words, present, node, limits, residuals, weights
+            )
+        elif limits.criterion == GINI and not limits.weighted:
+            gain, cut, missing_left = scan_gini(
+                words, present, node, limits, labels, totals, left, right
+            )
+        else:
+            gain, cut, missing_left = NO_GAIN, 0, False
+            for attempt in range(1 + (present < n)):
+                end = present if attempt else n
+                if limits.weighted:
+                    scratch = as_floats(left), as_floats(right), as_floats(worker.spare)
+                    result = scan_weights(words, end, node, limits, labels, weights, *scratch)
+                else:
+                    result = scan_entropy(
+                        words, end, node, limits, labels, totals, left, right, table.entropies
+                    )
+                if result[1] and result[0] > gain:
+                    gain, cut, missing_left = result[0], result[1], end < n
+        if cut:
+            margin = (words[cut] >> RANK_SHIFT) - (words[cut - 1] >> RANK_SHIFT)
+            if _offer(found, node, gain, margin * (cut < present), column):
+                found.cut, found.missing_left = cut, missing_left
 
 
 @inlined

@@ -9,10 +9,16 @@ and then again along the difference between the two sides, for as long as that g
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined, subkernel
-from rulecraft.learn.cart.layout import ID_MASK, NO_GAIN, Levels, Record, rounded_gain
+from rulecraft.learn.cart.layout import (
+    ID_MASK,
+    NO_GAIN,
+    Levels,
+    Record,
+    lightest_side,
+    rounded_gain,
+)
 from rulecraft.learn.cart.pointers import Pointer
-from rulecraft.learn.cart.scans import lightest_side
-from rulecraft.learn.cart.vectors import LANES, load, repeat, store, where
+from rulecraft.learn.cart.vectors import LANES, lane_numbers, load, repeat, store, where
 from rulecraft.learn.criteria import class_mass, class_term, order_by_key, squared_error_gain
 
 # The most levels whose subsets are all tried. Each step down the tree may have twice the nodes,
@@ -176,11 +182,10 @@ def _put_in_order(levels: Levels) -> None:
         for level in range(count):
             lower = where(block > keys[level], lower + 1, lower)
         store(ranks, first, lower)
+        store(levels.places, first, lane_numbers() + first)
     for level in range(count):
-        # The high half of `ranks[rank]` counts the levels of that rank that have their place.
-        rank = ranks[level] & ID_MASK
-        order[rank + (ranks[rank] >> 32)] = level
-        ranks[rank] += 1 << 32
+        order[levels.places[ranks[level]]] = level
+        levels.places[ranks[level]] += 1
 
 
 @inlined

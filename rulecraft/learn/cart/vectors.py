@@ -88,7 +88,7 @@ def _define_operator(function: Any, instruction: str) -> None:
 for _function, _instruction in (
     (operator.add, "add"), (operator.sub, "sub"), (operator.mul, "mul"), (operator.truediv, "div"),
     (operator.and_, "and_"), (operator.or_, "or_"), (operator.rshift, "ashr"),
-    (operator.lt, "<"), (operator.gt, ">"), (operator.ge, ">="),
+    (operator.lt, "<"), (operator.gt, ">"), (operator.le, "<="), (operator.ge, ">="),
 ):  # fmt: skip
     _define_operator(_function, _instruction)
 
@@ -165,6 +165,19 @@ def look_up(context: Any, builder: Any, kinds: Any, table: Any, words: Any, inde
     for lane, value in enumerate(_by_id(builder, table, words, index)):
         vector = builder.insert_element(vector, value, _I32(lane))
     return vector if vector.type == kind.llvm else builder.zext(vector, kind.llvm)
+
+
+@operation(lambda table, labels, words, index: _INTS)
+def look_up_labels(
+    context: Any, builder: Any, kinds: Any, table: Any, labels: Any, words: Any, index: Any
+) -> Any:
+    """`table[labels[id]]` for the ids of eight words."""
+    vector = _INTS.llvm(None)
+    for lane, label in enumerate(_by_id(builder, labels, words, index)):
+        vector = builder.insert_element(
+            vector, builder.load(builder.gep(table, [label])), _I32(lane)
+        )
+    return vector
 
 
 @operation(lambda counters, labels, words, index: _INTS)

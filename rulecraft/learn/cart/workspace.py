@@ -72,8 +72,10 @@ def new_worker(table: Table, n_rows: int) -> Worker:
 def with_room_for_cuts(worker: Worker) -> Worker:
     if worker.state["n_cuts"] <= worker.state["most_cuts"]:
         return worker
-    worker.state["most_cuts"] += len(worker.cuts)
-    return worker._replace(cuts=np.concatenate([worker.cuts, worker.cuts]))
+    cuts = np.empty(8 * len(worker.cuts))
+    cuts[: len(worker.cuts)] = worker.cuts
+    worker.state["most_cuts"] += len(cuts) - len(worker.cuts)
+    return worker._replace(cuts=cuts)
 
 
 def _new_levels(n_levels: int, n_classes: int, n_rows: int) -> Levels:
@@ -88,6 +90,7 @@ def _new_levels(n_levels: int, n_classes: int, n_rows: int) -> Levels:
         entry_sums=np.empty(n_entries),
         keys=np.zeros(n_levels + LANES),
         ranks=np.empty(n_levels + LANES, np.int64),
+        places=np.empty(n_levels + LANES, np.int64),
         order=np.empty(n_levels, np.int32),
         chosen=np.empty(n_levels, np.int32),
         totals=np.empty(n_classes),
