@@ -17,6 +17,7 @@ from rulecraft.audit.diff.result import Transition
 from rulecraft.ir import Ensemble, Input, Label, Model
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.regions import example_row
+from rulecraft.ir.walk import tested_inputs
 from rulecraft.rules import Rules
 from rulecraft.runtime.evaluator import Predictions
 
@@ -46,7 +47,7 @@ def compare_rows(old: Rules, new: Rules, X: Any) -> RowComparison:
     differs = np.asarray(was != now, np.bool_)
     if old.classes and type(old.classes[0]) is not type(new.classes[0]):
         differs |= np.not_equal(was, np.array(None))  # To Python, `true` is 1.
-    old_rules, new_rules = rule_names(old, before, len(was)), rule_names(new, after, len(was))
+    old_rules, new_rules = _rule_names(old, before, len(was)), _rule_names(new, after, len(was))
     changed = np.flatnonzero(differs).tolist()
     by_rules = list(zip(old_rules[differs], new_rules[differs], strict=True))
     firsts = dict(zip(reversed(by_rules), reversed(changed), strict=True))
@@ -66,7 +67,7 @@ def compare_rows(old: Rules, new: Rules, X: Any) -> RowComparison:
     )
 
 
-def rule_names(rules: Rules, predictions: Predictions, n_rows: int) -> NDArray[np.object_]:
+def _rule_names(rules: Rules, predictions: Predictions, n_rows: int) -> NDArray[np.object_]:
     """The rule that decided each row. A bare ensemble has none."""
     return np.full(n_rows, None) if isinstance(rules.ir.body, Ensemble) else predictions.rules()
 
@@ -84,15 +85,9 @@ def built_rows(
     """Rows at the edges of both versions' tests, and in each region; the most natural first."""
     choice = random.Random(0).choice
     models = [old.executable, new.executable, *_trees_apart(old.ir, new.ir)]
-    pools = [boundary_rows(model, _BOUNDARY_ROWS).rows for model in models]
+    pools = [_tested_values(model) for model in models]
     plain = example_row(inputs.values(), {})
 
-    def completed(row: Row, model: Model) -> Row:
-        # An input that a version never tests may have another type there.
-        fitting = {c.name: row[c.name] for c in model.inputs if c.type == inputs[c.name].type}
-        return {name: None if value != value else value for name, value in fitting.items()}
-
-    pools = [[completed(row, m) for row in pool] for pool, m in zip(pools, models, strict=True)]
     fillers = [plain | choice(pools[0]) | choice(pools[1]) for _ in range(_ROWS_PER_REGION)]
     rows = [choice(fillers) | row for pool in pools for row in pool]
     pool = rows.copy()
@@ -102,6 +97,13 @@ def built_rows(
             row = choice(pool)
             rows.append(row | {n: inside[n] for n in region if row[n] not in region[n]})
     return sorted(rows, key=_oddness)
+
+
+def _tested_values(model: Model) -> list[Row]:
+    """Boundary rows without the inputs that are never tested, which the other version may type."""
+    names = [column.name for column in tested_inputs(model)]
+    rows = boundary_rows(model, _BOUNDARY_ROWS).rows
+    return [{name: row[name] if row[name] == row[name] else None for name in names} for row in rows]
 
 
 def _trees_apart(old: Model, new: Model) -> list[Model]:

@@ -54,7 +54,8 @@ def lay_out(root: Branch, title: str, subtitle: str, colours: Mapping[Label, str
     outcomes = _Outcomes(ends, colours)
     heading_width = max(text_width(title, _LARGE, bold=True), text_width(subtitle, _SMALL))
     scene.width = max(chips_x + outcomes.width, _MARGIN + heading_width, _NARROWEST_SCENE) + _MARGIN
-    top = _draw_heading(scene, subtitle, colours)
+    is_coloured = any(end.shares or _label(end) is not None for end in ends)
+    top = _draw_heading(scene, subtitle, colours if is_coloured else {})
     scene.height = _place_down(branches, cards, top) + _MARGIN
     for branch in branches:
         _draw_card(scene, branch, cards, colours)

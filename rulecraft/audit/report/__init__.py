@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from markupsafe import Markup
-
 from rulecraft.audit import wording
 from rulecraft.audit.arguments import require_rules
 from rulecraft.audit.check import CheckResult, check
@@ -24,7 +22,9 @@ from rulecraft.ir import Ensemble
 from rulecraft.ir.walk import tested_inputs
 from rulecraft.rules import Rules
 
-_LEAVES_DRAWN, _LEAVES_DRAWN_OF_ENSEMBLE = 60, 16
+_LEAVES_ON_SCREEN = 60
+# What fits on one sheet at a size that can be read.
+_LEAVES_ON_PAPER, _DEPTH_ON_PAPER = 24, 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +49,9 @@ class Report:
     def html(self) -> str:
         model = self.rules.ir
         sources = sources_of(model)
-        leaves = _LEAVES_DRAWN_OF_ENSEMBLE if isinstance(model.body, Ensemble) else _LEAVES_DRAWN
+        on_paper = plot(self.rules, max_leaves=_LEAVES_ON_PAPER, max_depth=_DEPTH_ON_PAPER)
+        is_ensemble = isinstance(model.body, Ensemble)
+        on_screen = on_paper if is_ensemble else plot(self.rules, max_leaves=_LEAVES_ON_SCREEN)
         return render(
             "report/page.html.j2",
             report=self,
@@ -61,7 +63,8 @@ class Report:
             tallies={each.rule: each for each in self.check.rules},
             tested={column.name for column in tested_inputs(model)},
             has_labels=isinstance(self.metrics, ClassMetrics),
-            picture=Markup(plot(self.rules, max_leaves=leaves).svg),  # Its template has escaped it.
+            on_screen=on_screen,
+            on_paper=on_paper,
             colours=class_colours(self.rules.classes),
             words=wording,
         )
