@@ -16,7 +16,13 @@ from rulecraft.learn.boosting.planning import (
 )
 from rulecraft.learn.boosting.scales import measure_squares
 from rulecraft.learn.boosting.search import merge_column, search_column, subtract_column
-from rulecraft.learn.boosting.shards import add_tree, part_rows, sample_rows, tally_rows
+from rulecraft.learn.boosting.shards import (
+    add_tree,
+    clear_cells,
+    part_rows,
+    sample_rows,
+    tally_rows,
+)
 from rulecraft.learn.boosting.team import await_tasks, await_ticket, finish, post, take
 from rulecraft.learn.boosting.workspace import Workspace
 
@@ -78,6 +84,7 @@ def _work_on_shard(work: Workspace, shard: int) -> None:
             codes = work.bins.by_column[work.tree.nodes[state.parent].feature]
             part_rows(shards, shard, state.parent, state.n_nodes - 2, codes, work.tree.goes_left)
         if state.tallied >= 0:
+            clear_cells(shards.cells[shard], offsets, work.bins.missing)
             tally_rows(shards, shard, work.bins.by_row, slopes, offsets, state, limits.count_bits)
 
 

@@ -25,19 +25,17 @@ _LAST_RESORT = 2.0**-10
 
 @subkernel
 def merge_column(cells: Integers, first: int, stop: int, sums: Integers) -> None:
-    """Move the shards' cells `first:stop` into the running `sums`."""
-    merged = cells[0]
-    for shard in range(1, len(cells)):
-        others = cells[shard]
-        for at in range(2 * first, 2 * stop):
-            merged[ix(at)] += others[ix(at)]
-            others[ix(at)] = 0
-    gradient = packed = 0
-    for cell in range(first, stop):
-        gradient += merged[ix(2 * cell)]
-        packed += merged[ix(2 * cell + 1)]
-        merged[ix(2 * cell)] = merged[ix(2 * cell + 1)] = 0
-        sums[0, ix(cell)], sums[1, ix(cell)] = gradient, packed
+    """Add up the shards' cells `first:stop` as running `sums`.
+
+    Each shard clears its own cells: writing to another core's would cost both of them.
+    """
+    for shard in range(len(cells)):
+        tally, gradient, packed = cells[ix(shard)], 0, 0
+        for cell in range(first, stop):
+            gradient += tally[ix(2 * cell)]
+            packed += tally[ix(2 * cell + 1)]
+            sums[0, ix(cell)] = gradient + sums[0, ix(cell)] if shard else gradient
+            sums[1, ix(cell)] = packed + sums[1, ix(cell)] if shard else packed
 
 
 @inlined

@@ -51,6 +51,14 @@ def _append(order: Any, at: int, spare: Any, start: int, count: int) -> None:
         order[ix(at + index)] = spare[ix(start + index)]
 
 
+@inlined
+def clear_cells(cells: Any, offsets: Any, missing: Any) -> None:
+    for column in range(len(missing)):
+        first = 2 * offsets[ix(column)]
+        for at in range(2 * (missing[ix(column)] + 1)):
+            cells[ix(first + at)] = 0
+
+
 @subkernel
 def tally_rows(
     shards: Shards, shard: int, by_row: Any, slopes: Any, offsets: Any, state: Any, count_bits: int
