@@ -129,6 +129,14 @@ def test_dates_lose_their_time_of_day(engine, shape, column_type):
     _assert_read_as(engine, _ladder("date", conditions), column_type, values)
 
 
+@pytest.mark.parametrize("engine_spec", ["duckdb", "postgres"], indirect=True)
+def test_a_time_zone_is_refused(engine, shape):
+    with pytest.raises(EngineError, match="a date with a time zone"):
+        _scored(
+            engine, _ladder("date", ["v < 2012-01-01"]), "TIMESTAMPTZ", ["'2012-01-01 01:00:00+09'"]
+        )
+
+
 def test_text_is_compared_exactly_under_any_collation(engine, shape):
     if engine.dialect == "postgres":
         engine.execute(

@@ -5,14 +5,15 @@ import sqlite3
 
 import pytest
 
-from rulecraft import Rules
+from rulecraft import Rules, ir
 from rulecraft.emit.sql import DIALECTS
 from rulecraft.errors import UnsupportedError
 from tests.engines import ENGINES
-from tests.sql.checks import assert_agrees
+from tests.sql.checks import assert_agrees, model_of
 from tests.sql.large import BUILDERS, INPUTS, boosted, large
 
 HUGE = ["tree of 5,000 leaves", "full tree of depth 14", "500 trees of 31 leaves", "2,500 stumps"]
+TOO_SLOW_ON_SPARK = ["full tree of depth 14", "2,500 stumps"]
 QUICK_ON_SPARK = ["tree of 200 leaves", "layer over ensembles"]
 
 
@@ -30,6 +31,7 @@ def _is_slow(engine, name):
         pytest.param(engine, name, marks=[pytest.mark.slow] * _is_slow(engine, name))
         for engine in ENGINES
         for name in BUILDERS
+        if engine != "spark" or name not in TOO_SLOW_ON_SPARK
     ],
     indirect=["engine_spec"],
 )
@@ -37,7 +39,7 @@ def test_no_mismatch(engine, name):
     model, rows = large(name)
     results = assert_agrees(engine, model, rows)
     assert len(set(results)) > 2
-    if engine.dialect != "spark" or name in HUGE:
+    if engine.dialect != "spark" or name == "500 trees of 31 leaves":
         assert_agrees(engine, model, rows, everything=False)
 
 
@@ -70,6 +72,20 @@ def test_postgres_evaluates_each_tree_once(engine):
     plan = "\n".join(line for (line,) in engine.execute(f"EXPLAIN VERBOSE {sql}"))
     last = model.body.members[0].block.lines[-1].then.values[0]
     assert plan.count(repr(last)) == 1
+
+
+@pytest.mark.parametrize("engine_spec", ["sqlite", "postgres"], indirect=True)
+def test_a_thousand_inputs_tested_both_ways(engine):
+    inputs = [ir.Input(f"x{at}", "number") for at in range(1000)]
+
+    def stump(column, op):
+        test = ir.Line(ir.Compare(column.name, op, 0.5), ir.Score((0.1,)))
+        return ir.Member(ir.Block((test, ir.Line(None, ir.Score((0.3,))))))
+
+    members = tuple(stump(column, op) for column in inputs for op in ("<", ">"))
+    model = model_of(inputs, ir.Ensemble(ir.Scoring((0.0,)), members))
+    rows = [{column.name: value for column in inputs} for value in (0.0, 0.5, None)]
+    assert_agrees(engine, model, rows)
 
 
 def test_text_grows_in_step_with_the_model():

@@ -39,6 +39,7 @@ def _rules(inputs, body, **options):
 def test_a_small_model_is_one_readable_case(dialect):
     sql = POLICY.to_sql("applicants", dialect)
     assert sql.count("SELECT") == 1 and "stage" not in sql and "x'" not in sql and ";" not in sql
+    assert "2012-01-01" in sql or "20120101" in sql
     comments = [line.rpartition("-- ")[2] for line in sql.splitlines() if "  -- " in line]
     assert comments == ["H1", "X1", "D1", "D2", "R5", "R6"]
 
@@ -125,9 +126,8 @@ def test_the_bare_expression(engine):
     for model, alias in [(small, None), (layer, "my rows")]:
         sql = rc.Rules(model).to_sql_expression(engine.dialect, alias=alias)
         source = quote(DIALECTS[engine.dialect], "my rows")
-        results = engine.run(
-            INPUTS, rows, lambda t, key: f"SELECT {key}, {sql} FROM {t} AS {source}"
-        )  # noqa: B023
+        select = f"SELECT {{1}}, {sql} FROM {{0}} AS {source}"
+        results = engine.run(INPUTS, rows, select.format)
         assert results == [(decide(model, row).value,) for row in rows]
 
 

@@ -5,7 +5,7 @@ Nothing is ever negated once written, so it does no harm that SQL says "unknown"
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ _LONGEST_CHAIN = 60
 # Past this depth, conditions are arranged for the parser's stack and not for the reader.
 _READABLE_DEPTH = 3
 _LARGEST_EXACT_INTEGER = 2.0**53
+# Value sets turn `< 2012-01-01` into `<= 2011-12-31`, and a reviewer looks for the first.
+_FROM_NEXT_DAY = {"<=": "<", ">": ">="}
 _LOOKS_NUMERIC = re.compile(r"\s*[-+]?[.]?\d")
 
 
@@ -92,9 +94,9 @@ class Conditions:
             is_cut = cut_literal(cut, "number")[1]
             limit, op = cut if is_cut else low, "<=" if is_cut == values.base else "<"
             return f"{staged} {op} {number(limit if values.base else 0 - limit)}"
-        if not values.base and nan and nan.at_least and (sql := self._operands.inline(column)):
+        if not values.base and nan and nan.at_least and (inline := self._operands.inline(column)):
             return nan.at_least.format(
-                x=sql, low=self._threshold(low), minus_low=self._threshold(-low)
+                x=inline, low=self._threshold(low), minus_low=self._threshold(-low)
             )
         return None
 
@@ -138,13 +140,18 @@ class Conditions:
                 return dialect.key(value)
             return dialect.date.format(value) if isinstance(value, date) else number(value)
 
+        def compared(op: str, value: Value) -> str:
+            if isinstance(value, date) and op in _FROM_NEXT_DAY and value not in self._facts.dates:
+                op, value = _FROM_NEXT_DAY[op], value + timedelta(1)
+            return f"{sql} {op} {literal(value)}"
+
         if isinstance(atom, Compare):
             if isinstance(atom.value, bool):
                 return Clause((dialect.true_test if atom.value else dialect.false_test).format(sql))
-            return Clause(f"{sql} {atom.op.replace('!=', '<>')} {literal(atom.value)}")
+            return Clause(compared(atom.op.replace("!=", "<>"), atom.value))
         if isinstance(atom, Between):
-            low = f"{sql} {atom.low_op.replace('<', '>')} {literal(atom.low)}"
-            return Clause(f"{low} AND {sql} {atom.high_op} {literal(atom.high)}", "AND")
+            low = compared(atom.low_op.replace("<", ">"), atom.low)
+            return Clause(f"{low} AND {compared(atom.high_op, atom.high)}", "AND")
         listed = ", ".join(map(literal, atom.values))
         return Clause(f"{sql} {'NOT IN' if atom.negated else 'IN'} ({listed})")
 

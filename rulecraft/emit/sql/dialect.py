@@ -31,7 +31,15 @@ class Reading:
     # For a stage: cheaper than `exact`, since `<=` is false for NaN as it is for NULL. Giving it
     # makes large models write `x > 1` as `minus_x < -1`, which needs no test for NaN.
     ordered: str | None = None
-    guarded: str | None = None  # As the dialect's `number_guard` is to see it, if at all.
+    guarded: str | None = None  # As the dialect's `guard` is to see it, if at all.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guard:
+    """A condition on a list of columns. It holds, or raises an error where they would be misread."""
+
+    condition: str
+    fault: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +92,7 @@ class Dialect:
     true_test: str = "{} <> 0"
     false_test: str = "{} = 0"
     nan: NotANumber | None = None
-    # A condition that raises an error for a row with text in any of these number columns.
-    number_guard: str | None = None
+    guard: Guard | None = None
     # Inputs are read once, in a stage, when a row meets this many tests for each input.
     tests_per_read: float = 3.0
     scalar_with: bool = False  # `WITH expression AS name` needs no stage.

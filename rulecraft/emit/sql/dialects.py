@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from rulecraft.emit.sql import literals
-from rulecraft.emit.sql.dialect import Dialect, NotANumber, Pair, Reading, Setting
+from rulecraft.emit.sql.dialect import Dialect, Guard, NotANumber, Pair, Reading, Setting
 from rulecraft.errors import ParameterError, did_you_mean
 
 
@@ -21,6 +21,7 @@ def _longer_than(length: int) -> tuple[str, str]:
     return f"^.{{{length + 1}}}", f"names have at most {length} characters"
 
 
+_ZONED = "the day would depend on the session's time zone"
 _SESSION_FUNCTIONS = frozenset(
     {"user", "session_user", "localtime", "localtimestamp"}
     | {
@@ -104,8 +105,12 @@ DUCKDB = Dialect(
         ),
         "text": _always('{}::VARCHAR COLLATE "C"'),
         "boolean": _always("{}::BOOLEAN"),
-        "date": _always("{}::DATE"),
+        "date": Reading(inline="{}::DATE", exact="{}::DATE", guarded="typeof({})"),
     },
+    guard=Guard(
+        condition="IF('TIMESTAMP WITH TIME ZONE' IN ({}), error('a date with a time zone'), TRUE)",
+        fault=_ZONED,
+    ),
     true_test="{}",
     false_test="NOT {}",
     nan=NotANumber(order="highest", present="NOT isnan({})", absent="isnan({})"),
@@ -135,8 +140,13 @@ POSTGRES = Dialect(
         ),
         "text": _always('{}::text COLLATE "C"'),
         "boolean": _always("{}::integer"),
-        "date": _always("{}::date"),
+        "date": Reading(inline="{}::date", exact="{}::date", guarded="pg_typeof({})"),
     },
+    guard=Guard(
+        condition="NOT replace(('timestamptz'::regtype IN ({}))::text, "
+        "'true', 'a date with a time zone')::boolean",
+        fault=_ZONED,
+    ),
     nan=NotANumber(
         order="highest", present="{} <> 'NaN'", absent="{} = 'NaN'", at_least="-{x} <= {minus_low}"
     ),
@@ -182,9 +192,12 @@ MYSQL = Dialect(
         "date": _always("CAST({} AS DATE)"),
     },
     # An overflow is the one error that a SELECT can raise at will, and its message quotes this.
-    number_guard="EXP(1000 * ('text in a number or boolean column' > '' AND "
-    "CONCAT_WS('~', 0, {}) NOT REGEXP "
-    "'^0(~ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *)*$')) > 0",
+    guard=Guard(
+        condition="EXP(1000 * ('text in a number or boolean column' > '' AND "
+        "CONCAT_WS('~', 0, {}) NOT REGEXP "
+        "'^0(~ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *)*$')) > 0",
+        fault="text would be read as a number",
+    ),
     has_bit_operators=True,
     barrier="LIMIT 18446744073709551615",
     max_columns=4000,

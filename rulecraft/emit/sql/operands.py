@@ -14,6 +14,7 @@ Placement = Literal["inline", "with", "stage"]
 
 MISSING_BIT = 1
 _TEXT_BITS = 61
+_COLUMNS_PER_INPUT = 5  # Three forms of it, and a share for the trees.
 # Finding a text's bit takes up to a comparison per text, which this many tests a row earn back.
 _TESTS_TO_EARN_BITS = 40
 
@@ -58,7 +59,8 @@ class Operands:
     def ordered(self, column: Input, negated: bool) -> str | None:
         """A staged number, or minus it, for which `<=` is not true when the number is missing."""
         pattern = self._dialect.readings[column.type].ordered
-        if not (self.is_staged and pattern):
+        has_room = len(self._facts.inputs) * _COLUMNS_PER_INPUT <= self._dialect.max_columns
+        if not (self.is_staged and pattern and has_room):
             return None
         sql = pattern.format(self.column(column.name))
         return (
@@ -99,5 +101,5 @@ class Operands:
             for name, column in self._facts.inputs.items()
             if (pattern := self._dialect.readings[column.type].guarded)
         ]
-        pattern = self._dialect.number_guard
-        return pattern.format(", ".join(guarded)) if guarded and pattern else None
+        guard = self._dialect.guard
+        return guard.condition.format(", ".join(guarded)) if guarded and guard else None

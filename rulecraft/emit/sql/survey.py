@@ -1,9 +1,11 @@
 """One walk over a model, for the facts that decide the shape of its SQL."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date
 
-from rulecraft.ir import Block, Condition, Ensemble, Input, Model, Use
-from rulecraft.ir.logic import Formula, Test, formula_of, tests_in
+from rulecraft.ir import Between, Block, Compare, Condition, Ensemble, Input, Model, Use
+from rulecraft.ir.logic import Formula, Test, atoms_in, formula_of, tests_in
 from rulecraft.ir.walk import blocks_of, walk
 
 SMALL_MODEL = 32
@@ -14,6 +16,7 @@ class Survey:
     formulas: dict[Condition, Formula] = field(default_factory=dict)
     inputs: dict[str, Input] = field(default_factory=dict)  # The tested ones, in declared order.
     texts: dict[str, set[str]] = field(default_factory=dict)  # Those tested, by input.
+    dates: set[date] = field(default_factory=set)  # Those that bound a range, as written.
     ensembles: dict[int, Model] = field(default_factory=dict)  # By id: the model, or those used.
     n_uses: int = 0
     n_rules: int = 0
@@ -40,7 +43,16 @@ def survey(model: Model) -> Survey:
         for test in tests_in(formula):
             found.texts.setdefault(test.input, set()).update(test.values.texts)
     found.inputs = {column.name: column for column in model.inputs if column.name in found.texts}
+    if any(column.type == "date" for column in found.inputs.values()):
+        found.dates = {day for condition in found.formulas for day in _dates_in(condition)}
     return found
+
+
+def _dates_in(condition: Condition) -> Iterator[date]:
+    for atom in atoms_in(condition):
+        if isinstance(atom, Compare | Between):
+            bounds = (atom.value,) if isinstance(atom, Compare) else (atom.low, atom.high)
+            yield from (bound for bound in bounds if isinstance(bound, date))
 
 
 def _visit(block: Block, found: Survey) -> None:
