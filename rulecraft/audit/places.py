@@ -2,34 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from rulecraft.audit.box_index import BoxIndex
-from rulecraft.ir import NO_DECISION, Block, Label, Line, Model, Outcome, Use
-from rulecraft.ir.logic import AllOf, Formula, Test, formula_of, negation
+from rulecraft.ir import NO_DECISION, Block, Input, Label, Line, Model, Outcome, Use, Value
+from rulecraft.ir.logic import AllOf, Formula, Test, formula_of, negation, tests_in
 from rulecraft.ir.paths import Possible, narrowed
-from rulecraft.ir.regions import Budget, find_region, intersection
+from rulecraft.ir.regions import Budget, example_value, find_region, intersection
+from rulecraft.ir.values import EVERYTHING, MISSING, ValueSet
 from rulecraft.ir.walk import walk
 
 # Failed tests on one input are gathered up to this size before they join the path's own set.
 # Joining each at once would copy that set for every line of a long look-up table.
 _GATHERED = 256
 _STEPS_PER_RIVAL = 10
+_MANY_RIVALS, _FIRST_HEEDED = 200, 8
+
+_Row = Mapping[str, Value | None]
 
 
 class _Rivals:
     """The lines of a block that test several inputs. No box can say that a row failed them."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self.boxes: list[Possible] = []
         self.failures: list[Formula] = []
 
     @cached_property
     def index(self) -> BoxIndex:
         return BoxIndex(self.boxes)
+
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        names = {test.input for failure in self.failures for test in tests_in(failure)}
+        return {column.name: column for column in self.model.inputs if column.name in names}
 
 
 class Region(NamedTuple):
@@ -56,12 +67,11 @@ class Region(NamedTuple):
 
     def formulas(self) -> list[Formula]:
         """All that a row in the box must also satisfy."""
-        failures = (
-            rivals.failures[number]
-            for rivals, count in self.rivals
-            for number in rivals.index.meeting(self.box, count)
-        )
-        return [*self.tests, *failures]
+        return [*self.tests, *self._failures(self.box)]
+
+    def _failures(self, box: Possible) -> Iterator[Formula]:
+        for rivals, count in self.rivals:
+            yield from map(rivals.failures.__getitem__, rivals.index.meeting(box, count))
 
     def witness(self, budget: Budget) -> Possible | None:
         """A box that lies inside the region, or None if the region is empty."""
@@ -69,9 +79,40 @@ class Region(NamedTuple):
             return None
         if not self.tests and not self.rivals:
             return self.box
-        formulas = self.formulas()
-        budget.spend(_STEPS_PER_RIVAL * len(formulas))
-        return find_region(formulas, self.box, budget)
+        failures = list(islice(self._failures(self.box), _MANY_RIVALS + 1))
+        if len(failures) > _MANY_RIVALS:
+            return self._witness_among_many(budget)
+        budget.spend(_STEPS_PER_RIVAL * len(failures))
+        return find_region([*self.tests, *failures], self.box, budget)
+
+    def _witness_among_many(self, budget: Budget) -> Possible | None:
+        """Heeds only the rivals that have taken a row it tried, which are usually few."""
+        inputs = {name: c for rivals, _ in self.rivals for name, c in rivals.inputs.items()}
+        heeded: list[Formula] = []
+        while (box := find_region([*self.tests, *heeded], self.box, budget)) is not None:
+            # A missing value fails most conditions, so it is the likeliest to get through.
+            sets = {name: box.get(name, EVERYTHING) for name in inputs}
+            row = {n: None if s.missing else example_value(inputs[n], s) for n, s in sets.items()}
+            point = box | {n: MISSING if v is None else ValueSet.of([v]) for n, v in row.items()}
+            budget.spend(_STEPS_PER_RIVAL * (len(inputs) + len(heeded)))
+            taking = list(islice(self._taking(point, row, budget), _FIRST_HEEDED + len(heeded)))
+            if not taking:
+                return point
+            heeded += taking
+        return None
+
+    def _taking(self, point: Possible, row: _Row, budget: Budget) -> Iterator[Formula]:
+        for failure in self._failures(point):
+            budget.spend(1)
+            if not satisfies(row, failure):
+                yield failure
+
+
+def satisfies(row: _Row, formula: Formula) -> bool:
+    if isinstance(formula, Test):
+        return row[formula.input] in formula.values
+    results = (satisfies(row, part) for part in formula.parts)
+    return all(results) if isinstance(formula, AllOf) else any(results)
 
 
 EVERYWHERE = Region({})
@@ -131,8 +172,8 @@ class _OpenBlock:
 
     parent: Place | None
     left: Region
+    rivals: _Rivals
     gathered: Test | None = None
-    rivals: _Rivals = field(default_factory=_Rivals)
 
     def take(self, formula: Formula | None) -> Region:
         """The rows that the next line takes."""
@@ -175,7 +216,8 @@ def rules_of(model: Model) -> list[Place]:
 
 
 def _places(block: Block, source: Source, caller: Place | None, follow: bool) -> Iterator[Place]:
-    blocks = [_OpenBlock(caller, EVERYWHERE if caller is None else caller.region)]
+    entry = EVERYWHERE if caller is None else caller.region
+    blocks = [_OpenBlock(caller, entry, _Rivals(source.model))]
     for depth, line in _closed(block):
         del blocks[depth + 1 :]
         own, then = blocks[depth], line.then
@@ -183,7 +225,7 @@ def _places(block: Block, source: Source, caller: Place | None, follow: bool) ->
         region = own.take(formula)
         place = Place(line, source, formula, own.parent, own.left.box, region, is_rule=False)
         if isinstance(then, Block):
-            blocks.append(_OpenBlock(place, region))
+            blocks.append(_OpenBlock(place, region, _Rivals(source.model)))
             yield place
         elif follow and isinstance(then, Use) and isinstance(then.model.body, Block):
             yield place

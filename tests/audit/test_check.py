@@ -2,12 +2,15 @@ import json
 import random
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 
 import rulecraft as rc
 from rulecraft import ir
+from rulecraft.audit import places
+from rulecraft.ir.regions import Budget, example_row
 from rulecraft.ir.spelling import spell_condition
 from rulecraft.ir.validation import build_model
 from rulecraft.ir.walk import rules_in
@@ -47,6 +50,16 @@ def test_gaps_and_dead_rules_agree_with_brute_force(rules):
             condition = own[each.rule].condition
             assert condition is None or holds(condition, each.example)
             assert decide(rules.ir, each.example).rule != each.rule
+
+
+@given(small.rule_sets())
+def test_the_search_among_many_rivals_finds_the_same_rules_alive(rules):
+    fired = {each.rule for each in small.decisions(rules)}
+    with mock.patch.object(places, "_MANY_RIVALS", 0):
+        for rule in places.rules_of(rules.ir):
+            box = rule.region.witness(Budget(10**6))
+            assert rule.is_gap or (box is not None) == (rule.name in fired)
+            assert box is None or decide(rules.ir, example_row(rules.inputs, box)).rule == rule.name
 
 
 def without_one_part(condition):

@@ -11,7 +11,7 @@ from rulecraft.ir import Value
 if TYPE_CHECKING:
     from rulecraft.audit.tally import RuleTally
 
-_INFORMATION_SHOWN = 40
+_NOTES_SHOWN = 40
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class CheckResult:
     def __str__(self) -> str:
         lines = self._data_lines()
         for title, listed in self.sections.items():
-            shown = listed[:_INFORMATION_SHOWN] if listed is self.information else listed
+            is_note = listed is self.information or listed is self.undecided
+            shown = listed[:_NOTES_SHOWN] if is_note else listed
             lines += [title, *(f"  {text}" for each in shown for text in str(each).split("\n"))]
             if len(shown) < len(listed):
                 lines.append(f"  … and {len(listed) - len(shown):,} more (--json lists all).")

@@ -13,9 +13,9 @@ from itertools import count
 from typing import NamedTuple
 
 from rulecraft.audit.explain.result import Alternative, Edit
-from rulecraft.audit.places import Place, Region
+from rulecraft.audit.places import Place, Region, satisfies
 from rulecraft.ir import Input, Model, Use, Value
-from rulecraft.ir.logic import AllOf, Formula, Test, tests_in
+from rulecraft.ir.logic import AllOf, Test, tests_in
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, cut_literal
 from rulecraft.ir.regions import Budget, example_value
@@ -60,7 +60,7 @@ class NearestSearch:
             moved = {name: move.value for name, move in self._needed(region.box)}
             row, formulas = {**self.row, **moved}, region.formulas()
             budget.spend(_STEPS_PER_BOX + len(formulas))
-            broken = next((formula for formula in formulas if not _holds(formula, row)), None)
+            broken = next((formula for formula in formulas if not satisfies(row, formula)), None)
             if broken is not None:
                 rest = region._replace(tests=tuple(t for t in region.tests if t is not broken))
                 for way in (broken,) if isinstance(broken, Test | AllOf) else broken.parts:
@@ -115,13 +115,6 @@ def _just_past(cut: float, old: float, edge: float, values: ValueSet) -> float:
     step = Decimal(1).scaleb(min(0, *(int(each.as_tuple().exponent) for each in written)))
     stepped = float(written[0] + (step if edge > old else -step))
     return stepped if stepped in values else edge
-
-
-def _holds(formula: Formula, row: Row) -> bool:
-    if isinstance(formula, Test):
-        return row[formula.input] in formula.values
-    results = (_holds(part, row) for part in formula.parts)
-    return all(results) if isinstance(formula, AllOf) else any(results)
 
 
 def _threshold_ranges(rules: list[Place]) -> Mapping[str, float]:
