@@ -82,22 +82,22 @@ class Conditions:
             mask = sum(bits[text] for text in values.texts)
             mask += MISSING_BIT * (values.missing != values.base)
             return f"({sql} & {mask}) {'=' if values.base else '<>'} 0"
-        if column.type != "number" or len(values.cuts) != 1 or values.missing:
-            return None
-        cut, number, nan = values.cuts[0], self._dialect.number, self._dialect.nan
-        if not _is_moderate(values):
-            return None
-        low = after(cut, "number")
-        if staged := self._ordered(column.name, not values.base):
-            if self._facts.ensembles:  # One operator throughout, at the cost of longer numbers.
-                return f"{staged} <= {number(cut if values.base else -low)}"
-            is_cut = cut_literal(cut, "number")[1]
-            limit, op = cut if is_cut else low, "<=" if is_cut == values.base else "<"
-            return f"{staged} {op} {number(limit if values.base else 0 - limit)}"
-        if not values.base and nan and nan.at_least and (inline := self._operands.inline(column)):
-            return nan.at_least.format(
-                x=inline, low=self._threshold(low), minus_low=self._threshold(-low)
-            )
+        is_one_sided = column.type == "number" and len(values.cuts) == 1 and not values.missing
+        if is_one_sided and _is_moderate(values):
+            return self._one_comparison(column, values.cuts[0], is_above=not values.base)
+        return None
+
+    def _one_comparison(self, column: Input, cut: float, is_above: bool) -> str | None:
+        """`x <= cut` or `x > cut`, with no separate test for NaN."""
+        following, nan = after(cut, "number"), self._dialect.nan
+        if staged := self._ordered(column.name, is_above):
+            # Ensembles gain from one operator throughout. A tree keeps the shorter number.
+            is_cut = not is_above if self._facts.ensembles else cut_literal(cut, "number")[1]
+            limit, op = cut if is_cut else following, "<" if is_cut == is_above else "<="
+            return f"{staged} {op} {self._dialect.number(0.0 - limit if is_above else limit)}"
+        if is_above and nan and nan.at_least and (inline := self._operands.inline(column)):
+            low, minus_low = self._threshold(following), self._threshold(-following)
+            return nan.at_least.format(x=inline, low=low, minus_low=minus_low)
         return None
 
     def _test(self, column: Input, values: ValueSet) -> Clause:

@@ -36,7 +36,7 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Guard:
-    """A condition on a list of columns. It holds, or raises an error where they would be misread."""
+    """A condition on a list of columns. It holds, or raises an error if one is misread."""
 
     condition: str
     fault: str

@@ -74,9 +74,8 @@ def staged_sums(writer: Writer, ensemble: Ensemble) -> tuple[list[str], int]:
                     terms[output].append(term)
             elif has_columns:
                 tree = _tree(writer, member, STAGE_MARGIN, 1.0)
-                terms[member.output].append(
-                    writer.stages.define(stage, "tree", tree, stage + 1).name
-                )
+                column = writer.stages.define(stage, "tree", tree, last_read=stage + 1)
+                terms[member.output].append(column.name)
             else:
                 terms[member.output].append(_tree(writer, member, STAGE_MARGIN + 1, 1.0))
         writer.operands.keep_until(stage)
@@ -102,9 +101,8 @@ def _paired_sums(writer: Writer, ensemble: Ensemble, pair: Pair) -> tuple[list[s
             for member in members
         ]
         writer.operands.keep_until(stage)
-        total = writer.stages.define(
-            stage, "sums", _sum(writer, total, terms, STAGE_MARGIN + 1)
-        ).name
+        added = _sum(writer, total, terms, STAGE_MARGIN + 1)
+        total = writer.stages.define(stage, "sums", added).name
     return [half.format(total) for half in pair.halves], stage + 1
 
 
@@ -122,16 +120,8 @@ def _looked_up(writer: Writer, member: Member, stage: int) -> list[str]:
     leaf = writer.stages.define(stage, "leaf", tree, last_read=stage + 1).name
     if packing:
         return [share.format(leaf) for share in packing.shares]
-    return [
-        lookup(
-            writer.dialect,
-            leaf,
-            dict(enumerate(map(writer.number, added), 1)),
-            float,
-            STAGE_MARGIN + 1,
-        )
-        for added in zip(*leaves, strict=True)
-    ]
+    tables = (dict(enumerate(map(writer.number, added), 1)) for added in zip(*leaves, strict=True))
+    return [lookup(writer.dialect, leaf, table, float, STAGE_MARGIN + 1) for table in tables]
 
 
 def _sum(writer: Writer, start: str, terms: Sequence[str], margin: int) -> str:
