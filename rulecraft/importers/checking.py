@@ -31,22 +31,21 @@ def check_against_model(rules: Rules, imported: Imported, data: Any) -> None:
     result = verify(rules, imported, _rows_at(rules, imported, data, chosen), engines=())
     if not result.ok:
         raise UnsupportedError(f"The rules do not decide as the model does.\n\n{result}")
-    # Given the bare values of these rows, the model has just agreed, or has refused them.
-    again = (
-        ask_source(imported, rules.inputs, _rows_at(rules, imported, data, differing))
-        if differing
-        else None
-    )
-    if again is not None and not again.refused.all():
-        raise UnsupportedError(
-            f"In row {differing[again.refused.argmin()]} of the data (counting from 0) the model "
-            "goes by something that rules cannot see, such as None beside NaN or a time of day."
-        )
+    if differing:
+        _require_refused(rules, imported, data, differing)
     refused = int(said.refused.sum()) + len(differing)
-    _log.info(
-        f"Verified against the model on {n_rows - refused:,} rows of data, and on rows built from "
-        "the rules." + f" The model itself refuses {refused:,} more." * bool(refused)
-    )
+    message = f"Verified against the model on {n_rows - refused:,} rows of data and on edge cases."
+    _log.info(f"{message} The model itself refuses {refused:,} rows." if refused else message)
+
+
+def _require_refused(rules: Rules, imported: Imported, data: Any, differing: list[int]) -> None:
+    """These rows differ in the caller's table, yet `verify` found no fault with their values."""
+    refused = ask_source(imported, rules.inputs, _rows_at(rules, imported, data, differing)).refused
+    if not refused.all():
+        raise UnsupportedError(
+            f"In row {differing[refused.argmin()]} of the data (counting from 0) the model goes by "
+            "something that rules cannot see, such as None beside NaN or a time of day."
+        )
 
 
 def _differing(rules: Rules, data: Any, said: SourceAnswers) -> list[int]:

@@ -81,7 +81,9 @@ def _highest_before_float32(cuts: Floats) -> Floats:
     below = np.where(nearest > cuts, np.nextafter(nearest, np.float32(-np.inf)), nearest)
     ends = np.array([below, np.nextafter(below, np.float32(np.inf))], np.float64)
     middle = ends.clip(-_BEYOND_FLOAT32, _BEYOND_FLOAT32).sum(axis=0) / 2
-    return np.where(middle.astype(np.float32) <= below, middle, np.nextafter(middle, -np.inf))
+    rounds_down = middle.astype(np.float32) <= below
+    highest: Floats = np.where(rounds_down, middle, np.nextafter(middle, -np.inf))
+    return highest
 
 
 FLOAT32 = Monotone(_highest_before_float32)

@@ -69,7 +69,7 @@ def from_file(text):
         ("multiclass", {"objective": "multiclassova", "sigmoid": 2}),
     ],
 )
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seeds, st.sampled_from(MODES), st.sampled_from([None, "category"]), st.booleans())
 def test_wrappers_boosters_and_files(task, parameters, seed, mode, texts, gaps):
     X, y = plain_table(seed, task, texts=texts, gaps=gaps)

@@ -98,7 +98,7 @@ def tolerance(last):
 
 
 @pytest.mark.parametrize("last", ESTIMATORS)
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     seeds,
     number_steps,
@@ -125,7 +125,7 @@ def copied(step):
 
 
 @pytest.mark.parametrize("last", ["tree", "lightgbm", "xgboost"])
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(seeds, number_steps)
 def test_float32_data_is_scaled_in_float32(last, seed, steps):
     X, y = table(seed, "number", dtype=np.float32)

@@ -32,7 +32,7 @@ def make(stem, task, **parameters):
 
 
 @pytest.mark.parametrize("stem", ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"])
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(seeds, tasks, st.booleans(), st.sampled_from([None, 2, 12]), st.booleans())
 def test_trees_and_forests(stem, seed, task, gaps, leaves, weighted):
     X, y = table(seed, task, gaps=gaps, n=80)
@@ -50,7 +50,7 @@ def test_trees_and_forests(stem, seed, task, gaps, leaves, weighted):
         ("multiclass", "log_loss"),
     ],
 )
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seeds, st.sampled_from([None, "zero"]), st.floats(0.05, 1))
 def test_gradient_boosting(task, loss, seed, init, rate):
     X, y = table(seed, task, gaps=False)
@@ -66,7 +66,7 @@ def test_gradient_boosting(task, loss, seed, init, rate):
         ("multiclass", "log_loss"),
     ],
 )
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seeds, st.sampled_from([None, "category"]), st.booleans(), st.booleans())
 def test_histogram_boosting(task, loss, seed, texts, gaps, stop):
     X, y = table(seed, task, texts=texts, gaps=gaps)

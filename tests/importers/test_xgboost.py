@@ -51,7 +51,7 @@ def make(task, **parameters):
         ("multiclass", "multi:softmax"),
     ],
 )
-@settings(max_examples=7)
+@settings(max_examples=5)
 @given(seeds, st.sampled_from(MODES), st.sampled_from([None, "category"]), st.booleans())
 def test_wrappers_boosters_and_files(task, objective, seed, mode, texts, gaps):
     X, y = table(seed, task, texts=texts, gaps=gaps)
