@@ -20,7 +20,7 @@ from rulecraft.ir.walk import walk
 # Joining each at once would copy that set for every line of a long look-up table.
 _GATHERED = 256
 _STEPS_PER_RIVAL = 10
-_MANY_RIVALS, _FIRST_HEEDED = 200, 8
+_MANY_RIVALS, _FIRST_HEEDED = 400, 8
 
 _Row = Mapping[str, Value | None]
 

@@ -24,7 +24,7 @@ from rulecraft.rules import Rules
 
 _LEAVES_ON_SCREEN = 60
 # What fits on one sheet at a size that can be read.
-_LEAVES_ON_PAPER, _DEPTH_ON_PAPER = 24, 6
+_LEAVES_ON_PAPER, _DEPTH_ON_PAPER = 20, 5
 
 
 @dataclass(frozen=True, repr=False)
