@@ -8,6 +8,7 @@ from itertools import count
 from random import Random
 from unittest.mock import patch
 
+import duckdb
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -41,7 +42,7 @@ _numbers = count()
 def shape(request):
     """Large models read their inputs in another way."""
     with patch("rulecraft.emit.sql.survey.SMALL_MODEL", 0 if request.param == "large" else 10**6):
-        yield
+        yield request.param
 
 
 @contextmanager
@@ -94,6 +95,8 @@ def test_32_bit_floats_are_widened(engine, shape):
 
 
 def test_decimals_are_rounded_to_the_nearest_double(engine, shape):
+    if (engine.dialect, shape) == ("duckdb", "small") and duckdb.__version__.startswith("1."):
+        pytest.xfail("DuckDB 1 misrounds the direct cast, which small models use.")
     random = Random(0)
     # SQLite has no decimals, and parses these to doubles in its own way.
     digits = 3 if engine.dialect == "sqlite" else 18

@@ -2,8 +2,8 @@
 
 `statement` picks the shape from a `survey` of the model, and checks the engine's limits. `outputs`,
 `ensembles` and `links` write the columns into `stages`. A block becomes `splits`, then the steps of
-a CASE (`trees`, `cases`), whose `conditions` read their `operands`. All that differs between engines
-is in `dialects` and `literals`.
+a CASE (`trees`, `cases`), whose `conditions` read their `operands`. All that differs between
+engines is in `dialects` and `literals`.
 """
 
 from rulecraft.emit.sql.dialect import Dialect

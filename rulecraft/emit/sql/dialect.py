@@ -89,12 +89,13 @@ class Dialect:
 
     # Inputs.
     readings: Mapping[InputType, Reading]
-    true_test: str = "{} <> 0"
-    false_test: str = "{} = 0"
+    true_test: str = "{}"
+    false_test: str = "NOT {}"
     nan: NotANumber | None = None
     guard: Guard | None = None
-    # Inputs are read once, in a stage, when a row meets this many tests for each input.
-    tests_per_read: float = 3.0
+    # Inputs are read once, in a stage, when a row meets this many tests for each input. On a
+    # column engine, such a stage costs next to nothing.
+    tests_per_read: float = 0.0
     scalar_with: bool = False  # `WITH expression AS name` needs no stage.
 
     # Arithmetic.

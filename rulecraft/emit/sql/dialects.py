@@ -72,6 +72,7 @@ SQLITE = Dialect(
         at_least="{x} BETWEEN {low} AND CAST(9e999 AS REAL)",
     ),
     has_bit_operators=True,
+    tests_per_read=3,
     greatest="max",
     least="min",
     barrier="LIMIT -1 OFFSET 0",
@@ -111,10 +112,7 @@ DUCKDB = Dialect(
         condition="IF('TIMESTAMP WITH TIME ZONE' IN ({}), error('a date with a time zone'), TRUE)",
         fault=_ZONED,
     ),
-    true_test="{}",
-    false_test="NOT {}",
     nan=NotANumber(order="highest", present="NOT isnan({})", absent="isnan({})"),
-    tests_per_read=0,
     lookups=dict.fromkeys((float, int, bool, str), "[{items}][{index}]"),
     has_bit_operators=True,
     column_per_tree=True,
@@ -151,6 +149,9 @@ POSTGRES = Dialect(
         order="highest", present="{} <> 'NaN'", absent="{} = 'NaN'", at_least="-{x} <= {minus_low}"
     ),
     has_bit_operators=True,
+    true_test="{} <> 0",
+    false_test="{} = 0",
+    tests_per_read=3,
     underflow_raises=True,
     lookups={float: "(ARRAY[{items}])[{index}]"},  # Finding a text in an array is a scan.
     pair=Pair(literal="point '({}, {})'", halves=("{}[0]", "{}[1]")),
@@ -199,6 +200,9 @@ MYSQL = Dialect(
         fault="text would be read as a number",
     ),
     has_bit_operators=True,
+    true_test="{} <> 0",
+    false_test="{} = 0",
+    tests_per_read=3,
     barrier="LIMIT 18446744073709551615",
     max_columns=4000,
     max_bytes=2**30,
@@ -226,9 +230,6 @@ CLICKHOUSE = Dialect(
         "boolean": _always("toBool({})"),
         "date": _always("toYYYYMMDD(toDate32({}))"),  # A date literal would be clamped.
     },
-    true_test="{}",
-    false_test="NOT {}",
-    tests_per_read=0,
     scalar_with=True,
     lookups=dict.fromkeys((float, int, bool, str), "[{items}][{index}]"),
     fold="arrayFold((total, term) -> total + assumeNotNull(term), [{items}], {start})",
@@ -261,15 +262,20 @@ SPARK = Dialect(
         "date": _always("CAST({} AS DATE)"),
     },
     text_key=literals.spark_key,
-    true_test="{}",
-    false_test="NOT {}",
     nan=NotANumber(order="highest", present="NOT isnan({})", absent="isnan({})"),
-    tests_per_read=0,
     lookups=dict.fromkeys((float, int, bool, str), "element_at(array({items}), {index})"),
     fold="aggregate(array({items}), {start}, (total, term) -> total + term)",
     stage_terms=1000,
     max_terms=1500,
     max_columns=2000,
+    settings=(
+        Setting(
+            name="spark.sql.codegen.wholeStage",
+            value="false",
+            above_bytes=200_000,
+            reason="Spark would spend time and memory on code that is too large to compile",
+        ),
+    ),
 )
 
 BIGQUERY = Dialect(
@@ -290,10 +296,7 @@ BIGQUERY = Dialect(
         "boolean": _always("CAST({} AS BOOL)"),
         "date": _always("CAST({} AS DATE)"),
     },
-    true_test="{}",
-    false_test="NOT {}",
     nan=NotANumber(order="unordered", present="NOT IS_NAN({})", absent="IS_NAN({})"),
-    tests_per_read=0,
     lookups=dict.fromkeys((float, int, bool, str), "[{items}][ORDINAL({index})]"),
     max_columns=10_000,
     max_bytes=1_024_000,
@@ -316,10 +319,7 @@ SNOWFLAKE = Dialect(
         "boolean": _always("{}::BOOLEAN"),
         "date": _always("{}::DATE"),
     },
-    true_test="{}",
-    false_test="NOT {}",
     nan=NotANumber(order="highest", present="{} <> 'NaN'::DOUBLE", absent="{} = 'NaN'::DOUBLE"),
-    tests_per_read=0,
 )
 
 TSQL = Dialect(
@@ -343,6 +343,9 @@ TSQL = Dialect(
         "boolean": _always("CAST({} AS BIT)"),
         "date": _always("CAST({} AS DATE)"),
     },
+    true_test="{} <> 0",
+    false_test="{} = 0",
+    tests_per_read=3,
     nests_stages=True,  # WITH cannot stand inside a subquery.
     max_nesting=7,
     max_stages=28,
@@ -368,10 +371,7 @@ TRINO = Dialect(
         "boolean": _always("CAST({} AS BOOLEAN)"),
         "date": _always("CAST({} AS DATE)"),
     },
-    true_test="{}",
-    false_test="NOT {}",
     nan=NotANumber(order="unordered", present="NOT is_nan({})", absent="is_nan({})"),
-    tests_per_read=0,
     stage_terms=50,
     max_bytes=1_000_000,
 )
