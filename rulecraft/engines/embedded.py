@@ -126,14 +126,5 @@ class Spark(Engine):
         finally:
             self.connection.catalog.dropTempView(scratch.name)
 
-    @contextmanager
-    def _set(self, settings: Mapping[str, str]) -> Iterator[None]:
-        conf = self.connection.conf
-        with ExitStack() as undo:
-            for name, value in settings.items():
-                undo.callback(conf.set, name, conf.get(name))
-                conf.set(name, value)
-            yield
-
     def _query(self, sql: str) -> Result:
         return [tuple(row) for row in self.connection.sql(sql).collect()]

@@ -229,11 +229,3 @@ def test_a_missing_driver_names_its_extra(monkeypatch, spec, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(EngineError, match=rf"\[{extra}\]"), open_engine(spec):
         pass
-
-
-@pytest.mark.parametrize("engine_spec", ["spark"], indirect=True)
-def test_spark_settings_are_applied_and_restored(engine):
-    name = "spark.sql.codegen.wholeStage"
-    sql = f"-- Run first: SET {name} = false\nSELECT '${{{name}}}'"
-    assert engine.execute(sql) == [("false",)]
-    assert engine.connection.conf.get(name) == "true"

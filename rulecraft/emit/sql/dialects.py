@@ -268,14 +268,6 @@ SPARK = Dialect(
     stage_terms=1000,
     max_terms=1500,
     max_columns=2000,
-    settings=(
-        Setting(
-            name="spark.sql.codegen.wholeStage",
-            value="false",
-            above_bytes=200_000,
-            reason="Spark would spend time and memory on code that is too large to compile",
-        ),
-    ),
 )
 
 BIGQUERY = Dialect(

@@ -7,7 +7,7 @@ from rulecraft.emit.sql.dialect import Dialect
 from rulecraft.emit.templating import render
 
 _log = logging.getLogger("rulecraft")
-_REQUEST = re.compile(r"-- Run first: SET ([\w.]+) = (\w+)\n")
+_REQUEST = re.compile(r"-- Run first: SET (\w+) = (\w+)\n")
 
 
 def with_settings(dialect: Dialect, sql: str, size: int) -> str:
