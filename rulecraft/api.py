@@ -1,5 +1,6 @@
 """The three ways to get `Rules`: from a fitted model, a file or text."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,6 +51,8 @@ def compile(
 
 def load(path: PathLike) -> Rules:
     """Read a `.rules` or `.json` file, and the files that it uses."""
+    if not isinstance(path, str | os.PathLike):
+        raise ParameterError(f"load takes a path, not {type(path).__name__}. See also parse.")
     return Rules(Loader().load(path), Path(path).parent)
 
 

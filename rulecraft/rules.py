@@ -13,6 +13,7 @@ from rulecraft import compiler
 from rulecraft.compiler.passes.flatten_rules import flatten_rules
 from rulecraft.compiler.passes.fold_outcomes import fold_labels
 from rulecraft.compiler.passes.nest_rules import nest_rules
+from rulecraft.counting import counted
 from rulecraft.errors import ParameterError, UnsupportedError
 from rulecraft.files import PathLike
 from rulecraft.ir import Ensemble, Input, Label, Model, Use
@@ -187,8 +188,8 @@ class Rules:
 
     def __repr__(self) -> str:
         body = self._model.body
-        trees = f" in {len(body.members):,} trees" if isinstance(body, Ensemble) else ""
-        return f"<Rules for {self._model.target.name!r}: {self.n_rules:,} rules{trees}>"
+        trees = f" in {counted(len(body.members), 'tree')}" if isinstance(body, Ensemble) else ""
+        return f"<Rules for {self._model.target.name!r}: {counted(self.n_rules, 'rule')}{trees}>"
 
     def _repr_html_(self) -> str:
         from rulecraft.audit.listing import notebook_html

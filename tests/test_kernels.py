@@ -20,9 +20,8 @@ def test_results_keep_their_order_and_errors_surface():
 
 def test_a_cached_kernel_notices_a_change_in_another_file(tmp_path):
     package = tmp_path / "rulecraft"
-    package.mkdir()
-    for name in ("kernels.py", "errors.py"):
-        shutil.copy(ROOT / "rulecraft" / name, package)
+    shutil.copytree(ROOT / "rulecraft" / "kernels", package / "kernels")
+    shutil.copy(ROOT / "rulecraft" / "errors.py", package)
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(
         "from rulecraft.inner import STEP\nfrom rulecraft.kernels import kernel\n"

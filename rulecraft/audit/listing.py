@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from rulecraft.audit.numbering import numbered
 from rulecraft.audit.palette import class_colours
 from rulecraft.audit.places import Source
-from rulecraft.audit.wording import plain_text, spell_count
+from rulecraft.audit.wording import plain_text
 from rulecraft.compiler.passes.flatten_rules import flatten_rules
+from rulecraft.counting import spell_count
 from rulecraft.emit.templating import render
 from rulecraft.ir import Block, Condition, Ensemble, Label, Line, Outcome, Score, Use
 from rulecraft.ir.phrasing import conjunction

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
 
+from rulecraft.counting import spell_count
 from rulecraft.ir import Condition, Input, Label, Value
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, conjunction
@@ -13,15 +14,6 @@ from rulecraft.ir.values import EVERYTHING
 
 # Characters that break or reorder a line, or that XML cannot hold.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{spell_count(number)} {noun}{'' if number == 1 else 's'}"
-
-
-def spell_count(number: float) -> str:
-    """Counts are whole, unless rows were weighted or shared between branches."""
-    return f"{number:,.2f}".rstrip("0").removesuffix(".")
 
 
 def listed(items: Sequence[str], more: bool = False) -> str:

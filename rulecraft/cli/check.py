@@ -14,11 +14,11 @@ from rulecraft.cli.audit_options import (
     write_audit,
 )
 from rulecraft.cli.output import FINDING, json_option, model_argument
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
 
 
-@click.command("check")
+@click.command("check", cls=TableCommand)
 @model_argument
 @click.option("--data", metavar="DATA", help="Also count each rule's rows, and test its evidence.")
 @target_option

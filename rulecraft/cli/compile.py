@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from rulecraft.api import load
 from rulecraft.cli.column_options import column_options
 from rulecraft.cli.output import model_argument, output_option, protect_inputs, write_result
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.emit.columns import OutputNames
 from rulecraft.emit.sql import DIALECTS
 from rulecraft.emit.text import emit_text
@@ -22,7 +22,7 @@ _FORMS_BY_SUFFIX = {".py": "python", ".sql": "sql", ".rules": "rules", ".json": 
 _SQL_OPTIONS = ("dialect", "table", "query", "view", "expression", "keep", "proba", "rule")
 
 
-@click.command("compile")
+@click.command("compile", cls=TableCommand)
 @model_argument
 @click.option(
     "--to",

@@ -14,7 +14,7 @@ from rulecraft.cli.audit_options import (
     write_audit,
 )
 from rulecraft.cli.output import FINDING, json_option, protect_inputs
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.ir import Block
 from rulecraft.rules import Rules
 from rulecraft.tables.options import ReadOptions
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rulecraft.tables.reading import Table
 
 
-@click.command("diff")
+@click.command("diff", cls=TableCommand)
 @click.argument("old", type=click.Path(path_type=Path))
 @click.argument("new", type=click.Path(path_type=Path))
 @click.option("--data", metavar="DATA", help="Also count the rows of this table that change.")

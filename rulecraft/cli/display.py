@@ -34,6 +34,8 @@ def _log_lines(description: str, total: int | None) -> Advance:
         done += steps
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            click.echo(f"{description}: {done:,}" + (f" of {total:,}" if total else ""), err=True)
+            click.echo(
+                f"{description}: " + (f"{done / total:.0%}" if total else f"{done:,}"), err=True
+            )
 
     return advance

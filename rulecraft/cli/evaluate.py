@@ -8,12 +8,12 @@ import click
 
 from rulecraft import progress
 from rulecraft.cli.output import json_option, model_argument, write_json, write_result
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.ir import Target
 from rulecraft.tables.options import ReadOptions
 
 
-@click.command("evaluate")
+@click.command("evaluate", cls=TableCommand)
 @model_argument
 @click.argument("data")
 @click.option(

@@ -7,12 +7,12 @@ import click
 from rulecraft.api import load
 from rulecraft.cli.audit_options import read_for, write_audit
 from rulecraft.cli.output import json_option, model_argument
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import ParameterError
 from rulecraft.tables.options import ReadOptions
 
 
-@click.command("explain")
+@click.command("explain", cls=TableCommand)
 @model_argument
 @click.argument("data")
 @click.option(

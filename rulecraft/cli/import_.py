@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rulecraft.cli.output import output_option, protect_inputs, write_rules
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.ir import Label
 from rulecraft.tables.options import ReadOptions
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger("rulecraft")
 
 
-@click.command("import")
+@click.command("import", cls=TableCommand)
 @click.argument("file", type=click.Path(path_type=Path))
 @output_option
 @click.option(

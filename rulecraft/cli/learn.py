@@ -8,7 +8,7 @@ import click
 
 from rulecraft.cli.learn_settings import ALGORITHMS, Learner, settings_options
 from rulecraft.cli.output import output_option, protect_inputs, write_rules
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import FileError, ParameterError
 from rulecraft.tables.options import ReadOptions
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _CLASSES_ONLY = ("id3", "c45")
 
 
-@click.command("learn")
+@click.command("learn", cls=TableCommand)
 @click.argument("data")
 @click.option("--target", required=True, metavar="COL", help="The column to predict.")
 @click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), default="cart", show_default=True)

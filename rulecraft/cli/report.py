@@ -21,11 +21,11 @@ from rulecraft.cli.output import (
     write_json,
     write_result,
 )
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
 
 
-@click.command("report")
+@click.command("report", cls=TableCommand)
 @model_argument
 @output_option
 @click.option("--data", metavar="DATA", help="Measure the rules on this table.")

@@ -6,12 +6,12 @@ import click
 
 from rulecraft.cli.column_options import column_options
 from rulecraft.cli.output import model_argument, output_option, protect_inputs
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.emit.columns import OutputNames
 from rulecraft.tables.options import ReadOptions
 
 
-@click.command("score")
+@click.command("score", cls=TableCommand)
 @model_argument
 @click.argument("data")
 @output_option

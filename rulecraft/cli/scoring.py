@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from rulecraft import progress
+from rulecraft.counting import counted
 from rulecraft.emit.columns import OutputNames, output_columns
 from rulecraft.rules import Rules
 from rulecraft.runtime.evaluator import Predictions
 from rulecraft.tables.opened import OpenTable
 from rulecraft.tables.reading import stream
-from rulecraft.tables.spellings import counted
 
 # Many classes and few columns would otherwise make a batch of results far larger than its input.
 _RESULT_CELLS = 2**21

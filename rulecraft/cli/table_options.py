@@ -108,6 +108,17 @@ _OPTIONS = (
 )
 
 
+class TableCommand(click.Command):
+    """Lists the options for reading tables after the command's own, under their own heading."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        reading = {field.name for field in fields(ReadOptions)}
+        for heading, for_reading in (("Options", False), ("Reading tables", True)):
+            options = [p for p in self.get_params(ctx) if (p.name in reading) == for_reading]
+            with formatter.section(heading):
+                formatter.write_dl([row for p in options if (row := p.get_help_record(ctx))])
+
+
 def table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options for reading a table, and pass them on as `reading: ReadOptions`."""
 

@@ -7,11 +7,11 @@ import click
 
 from rulecraft.api import load
 from rulecraft.cli.output import FINDING, json_option, model_argument, write_json, write_result
-from rulecraft.cli.table_options import table_options
+from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
 
 
-@click.command("verify")
+@click.command("verify", cls=TableCommand)
 @model_argument
 @click.option("--data", metavar="DATA", help="Also run the rows of this table.")
 @click.option(
@@ -43,7 +43,8 @@ def command(
     from rulecraft.tables.reading import read_table
 
     rules = load(model)
-    rows, spellings = None, ()
+    rows = None
+    spellings: tuple[str, ...] = ()
     if data is not None:
         table = read_table(data, reading, rules.evaluator.inputs, needed=rules.evaluator.needed)
         rows, spellings = table.data, tuple(map(str, table.folds))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels.intrinsics import ix
 from rulecraft.learn.dataset import Dataset
-from rulecraft.learn.intrinsics import ix
 from rulecraft.learn.thresholds import thresholds, whole_valued
 from rulecraft.trees import Flags, Floats
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import subkernel
-from rulecraft.learn.intrinsics import bits_of, ix
+from rulecraft.kernels.intrinsics import bits_of, ix
 from rulecraft.trees import Floats
 
 # Up to here, counting the smaller keys for each key, with vector compares, beats a radix sort.

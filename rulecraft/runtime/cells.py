@@ -8,10 +8,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rulecraft.tables.arrays import Column
@@ -60,29 +56,3 @@ class Cells(NamedTuple):
             chosen = self.source[np.ix_(rows, np.asarray(self.positions))]
             return Cells.of_matrix(chosen, np.arange(chosen.shape[1]))
         return Cells.of_columns([column[rows] for column in self.source], len(rows))
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def read_cell(typing_context: Any, zero: Any, address: Any) -> Any:
-    """In a kernel: the cell at an address, as a double."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[1], context.get_value_type(zero).as_pointer())
-        return context.cast(builder, builder.load(pointer, align=1), zero, types.float64)
-
-    return types.float64(zero, address), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing_context: Any, address: Any) -> Any:
-    """In a kernel: start loading a cache line. The address need not be valid."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, word(0), word(3), word(1)])
-        return context.get_dummy_value()
-
-    return types.void(address), generate

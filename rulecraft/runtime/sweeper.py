@@ -16,7 +16,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, kernel
-from rulecraft.runtime.cells import Cells, prefetch, read_cell
+from rulecraft.kernels.intrinsics import prefetch, read_cell
+from rulecraft.runtime.cells import Cells
 from rulecraft.runtime.lanes import Lanes, plan_lanes
 from rulecraft.trees import LEAF, Floats, Indices, Trees
 

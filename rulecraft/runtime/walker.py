@@ -10,7 +10,8 @@ import numpy as np
 from numba import uint64
 
 from rulecraft.kernels import inlined, kernel
-from rulecraft.runtime.cells import Cells, prefetch, read_cell
+from rulecraft.kernels.intrinsics import prefetch, read_cell
+from rulecraft.runtime.cells import Cells
 from rulecraft.runtime.layout import ARRIVED, BITS, MIRRORED_SEARCH, SEARCH, lay_out
 from rulecraft.trees import Flags, Floats, Indices, Trees
 

@@ -9,6 +9,7 @@ from operator import call
 
 import pyarrow as pa
 
+from rulecraft.counting import counted
 from rulecraft.files import PathLike
 from rulecraft.ir import Input, InputType
 from rulecraft.tables.cells.booleans import read_booleans
@@ -22,7 +23,7 @@ from rulecraft.tables.formats.source import Batch, Source
 from rulecraft.tables.headers import Headers
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.overlap import map_ahead
-from rulecraft.tables.spellings import Fold, counted
+from rulecraft.tables.spellings import Fold
 
 # An input, and the position of its column in the file.
 Placed = tuple[int, Input]

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rulecraft.counting import counted
+
 # White space, and the invisible characters that exports leave beside it.
 PADDING = (
     "\0\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009"
@@ -55,7 +57,3 @@ def by_spelling(texts: Iterable[str]) -> dict[str, list[str]]:
 def shown(text: str) -> str:
     """A cell as a message quotes it."""
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rulecraft.counting import counted
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.files import PathLike
 from rulecraft.ir import Input
@@ -20,7 +21,6 @@ from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.overlap import map_ahead
-from rulecraft.tables.spellings import counted
 from rulecraft.tables.totals import summary_cell
 
 Task = Literal["classification", "regression"]

@@ -103,3 +103,16 @@ def test_the_command_reports_loose_spellings(tmp_path):
     assert result.exit_code == 1
     assert "Clerk" in json.loads(result.stdout)["spellings"][0]
     assert run_cli("verify", model, "--engine", "oracle").exit_code == 2
+
+
+def test_a_column_that_the_pipeline_drops_may_hold_anything():
+    from sklearn.compose import make_column_transformer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.tree import DecisionTreeClassifier
+
+    X = pd.read_csv(EXAMPLES / "penguins.csv")
+    numbers = make_column_transformer(("passthrough", ["bill_length_mm", "body_mass_g"]))
+    model = make_pipeline(numbers, DecisionTreeClassifier(max_depth=3)).fit(X, X.pop("species"))
+    verification = rc.verify(rc.compile(model), source=model, data=X)
+    assert verification.ok, verification
+    assert result_for(verification, "source").rows > len(X)

@@ -12,10 +12,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulecraft as rc
 from rulecraft.kernels import inlined
+from rulecraft.kernels.pointers import address
+from rulecraft.kernels.vectors import CAN_APPEND
 from rulecraft.learn.cart import partition
-from rulecraft.learn.cart.pointers import address
 from rulecraft.learn.cart.presort import presort
-from rulecraft.learn.cart.vectors import CAN_APPEND
 from rulecraft.trees import LEAF
 from tests.support import EXAMPLES, holdout, real_table, reference
 

@@ -10,7 +10,8 @@ from rulecraft.audit.check.inquiry import Inquiry
 from rulecraft.audit.check.result import CheckResult, Finding
 from rulecraft.audit.places import Place
 from rulecraft.audit.tally import RuleTally, tally, true_values
-from rulecraft.audit.wording import counted, spell_counts
+from rulecraft.audit.wording import spell_counts
+from rulecraft.counting import counted
 from rulecraft.ir import Ensemble, Label, Outcome
 from rulecraft.rules import Rules
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from rulecraft.audit.wording import counted, spell_line, spell_row, text_table
+from rulecraft.audit.wording import spell_line, spell_row, text_table
+from rulecraft.counting import counted
 from rulecraft.ir import Value
 
 if TYPE_CHECKING:

@@ -3,14 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rulecraft.audit.wording import (
-    counted,
-    spell_decision,
-    spell_line,
-    spell_row,
-    spell_shares,
-    text_table,
-)
+from rulecraft.audit.wording import spell_decision, spell_line, spell_row, spell_shares, text_table
+from rulecraft.counting import counted
 from rulecraft.ir import Label, Value
 
 _EXCLUSIONS_SHOWN = 3

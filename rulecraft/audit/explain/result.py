@@ -4,7 +4,6 @@ from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from rulecraft.audit.wording import (
-    counted,
     listed,
     spell_cell,
     spell_counts,
@@ -14,6 +13,7 @@ from rulecraft.audit.wording import (
     spell_shares,
     text_table,
 )
+from rulecraft.counting import counted
 from rulecraft.ir import Label, Value
 from rulecraft.ir.spelling import spell_name, spell_value
 

@@ -10,8 +10,9 @@ from rulecraft.audit.places import Source
 from rulecraft.audit.plot.branches import grow, in_reading_order, trim
 from rulecraft.audit.plot.layout import lay_out
 from rulecraft.audit.plot.scene import PAPER, Scene
-from rulecraft.audit.wording import counted, plain_text
+from rulecraft.audit.wording import plain_text
 from rulecraft.compiler.passes.nest_rules import nest_rules
+from rulecraft.counting import counted
 from rulecraft.emit.templating import render
 from rulecraft.errors import ParameterError, UnsupportedError
 from rulecraft.files import PathLike, write_bytes

@@ -20,7 +20,8 @@ from rulecraft.audit.plot.scene import (
     text_width,
     wrapped,
 )
-from rulecraft.audit.wording import counted, plain_text, spell_count
+from rulecraft.audit.wording import plain_text
+from rulecraft.counting import counted, spell_count
 from rulecraft.ir import Ensemble, Label, Outcome, Score, Use
 
 _MARGIN, _PADDING, _LINK, _ROW_GAP = 16.0, 7.0, 18.0, 7.0

@@ -16,6 +16,7 @@ from rulecraft.audit.plot import plot
 from rulecraft.audit.report.importance import Importances, importances
 from rulecraft.audit.tally import true_values
 from rulecraft.audit.verify import DEFAULT_ENGINES, Verification, verify
+from rulecraft.counting import counted, spell_count
 from rulecraft.emit.templating import render
 from rulecraft.files import PathLike, write_bytes
 from rulecraft.ir import Ensemble
@@ -67,6 +68,8 @@ class Report:
             on_paper=on_paper,
             colours=class_colours(self.rules.classes),
             words=wording,
+            counted=counted,
+            spell_count=spell_count,
         )
 
     def save(self, path: PathLike) -> None:

@@ -1,7 +1,7 @@
 """Shows that every form of the rules gives the same answers, on rows made to catch faults."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft import progress
+from rulecraft.audit.arguments import require_count, require_rules
 from rulecraft.audit.boundary import Row, boundary_rows
 from rulecraft.audit.verify import targets
 from rulecraft.audit.verify.answers import Answers, Shape
 from rulecraft.audit.verify.parting import parting_test
 from rulecraft.audit.verify.result import Mismatch, TargetResult, Verification
 from rulecraft.engines import open_engine
-from rulecraft.errors import ParameterError
+from rulecraft.errors import DataError
 from rulecraft.ir import Ensemble, Model
-from rulecraft.ir.walk import blocks_of, rules_in, uses_in
+from rulecraft.ir.walk import blocks_of, rules_in, tested_inputs, uses_in
 from rulecraft.rules import Rules
 from rulecraft.runtime.reference import Decision
 from rulecraft.tables.frames import row_values
@@ -43,19 +44,15 @@ def verify(
     `source` is the fitted model that the rules came from. Each of `engines` is a name, a
     SQLAlchemy URL, an open connection or a SparkSession. `max_rows` caps the built rows.
     """
-    if not isinstance(rules, Rules):
-        raise ParameterError(f"verify takes Rules, not {type(rules).__name__}. Use rc.compile.")
-    if max_rows is not None and max_rows < 1:
-        raise ParameterError(f"max_rows must be at least 1, not {max_rows}.")
-    needed = None if source is not None else rules.evaluator.needed
-    given = [] if data is None else row_values(data, rules.inputs, needed)
+    require_rules("verify", rules)
+    require_count("max_rows", max_rows)
+    given = [] if data is None else _given_rows(rules, data, whole=source is not None)
     with ExitStack() as stack:
         # Opened first, so that a wrong name or URL fails before any long work.
         specs = engines if isinstance(engines, list | tuple) else [engines]
         opened = [stack.enter_context(open_engine(spec)) for spec in specs]
         built = boundary_rows(rules.executable, max_rows)
-        blank = dict.fromkeys(column.name for column in rules.inputs)
-        comparison = _Comparison(rules, [blank | row for row in given], built.rows)
+        comparison = _Comparison(rules, given, built.rows)
         runs: list[tuple[str, Run]] = [
             ("rules as written", targets.run_reference),
             ("re-parsed text", targets.run_text),
@@ -82,6 +79,14 @@ def verify(
         built.tests_probed,
         built.sampled,
     )
+
+
+def _given_rows(rules: Rules, data: Any, whole: bool) -> list[Row]:
+    if whole:  # The source may look at inputs that the rules do not.
+        # But a column that a Pipeline drops has no known type, and may not read as declared.
+        with suppress(DataError):
+            return row_values(data, rules.inputs)
+    return row_values(data, rules.inputs, [column.name for column in tested_inputs(rules.ir)])
 
 
 class _Comparison:

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rulecraft.audit.wording import spell_row, text_table
 from rulecraft.ir import Value
-from rulecraft.ir.spelling import spell_name, spell_value
 
 
 @dataclass(frozen=True)
@@ -86,27 +86,19 @@ class Verification:
         return lines
 
     def _table(self) -> list[str]:
-        width = max(len("Target"), *(len(target.target) for target in self.targets))
-        row = f"{{:<{width}}}  {{:>9}}  {{:>10}}  {{:>13}}"
-        lines = [row.format("Target", "Rows", "Mismatches", "Rules covered")]
+        rows = [["Target", "Rows", "Mismatches", "Rules covered"]]
         for each in self.targets:
             mismatches = f"{each.mismatches:,}" if each.error is None else "not run"
-            lines.append(
-                row.format(each.target, f"{each.rows:,}", mismatches, f"{each.rules_covered:,}")
-            )
-        return lines
+            rows.append([each.target, f"{each.rows:,}", mismatches, f"{each.rules_covered:,}"])
+        return text_table(rows, "<>>>")
 
 
 def _details(target: TargetResult) -> list[str]:
     lines = [f"{target.target}: {text}" for text in (target.error, target.note) if text]
     for each in target.examples:
-        cells = (
-            f"{spell_name(name)} " + ("is missing" if value is None else f"= {spell_value(value)}")
-            for name, value in each.row.items()
-        )
         lines += [
             f"{target.target}, {each.origin}: {each.what} {each.found!r}, not {each.expected!r}",
-            f"  row: {', '.join(cells)}",
+            f"  row: {spell_row(each.row)}",
             f"  the paths part at: {each.test}" if each.test else "  no single test explains it",
         ]
     return ["", *lines] if lines else []

@@ -10,11 +10,11 @@ from rulecraft import progress
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.ir import Scoring
 from rulecraft.kernels import thread_count
+from rulecraft.kernels.team import helpers
 from rulecraft.learn.binned_trees import BinnedTree, assemble, constant_fit, unit_of
 from rulecraft.learn.binning import Bins, bin_table
 from rulecraft.learn.boosting.growth import begin, grow_tree, take_part
 from rulecraft.learn.boosting.settings import BoostingSettings
-from rulecraft.learn.boosting.team import helpers
 from rulecraft.learn.boosting.workspace import Limits, Rows, Workspace, workspace
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted

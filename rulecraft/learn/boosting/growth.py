@@ -1,6 +1,7 @@
 """The one kernel that every member of the team runs, and its handle in Python."""
 
 from rulecraft.kernels import inlined, lean_kernel
+from rulecraft.kernels.team import await_tasks, await_ticket, finish, post, take
 from rulecraft.learn.binned_trees import BinnedTree
 from rulecraft.learn.boosting.losses import update_slopes
 from rulecraft.learn.boosting.planning import (
@@ -23,7 +24,6 @@ from rulecraft.learn.boosting.shards import (
     sample_rows,
     tally_rows,
 )
-from rulecraft.learn.boosting.team import await_tasks, await_ticket, finish, post, take
 from rulecraft.learn.boosting.workspace import Workspace
 
 

@@ -3,9 +3,9 @@
 import math
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.intrinsics import bits_of, from_bits, ix
 from rulecraft.learn.boosting.scales import measure_slopes
 from rulecraft.learn.boosting.workspace import SOFTMAX_ROWS, Rows, Shards
-from rulecraft.learn.intrinsics import bits_of, from_bits, ix
 from rulecraft.trees import Floats
 
 _LOG_2 = math.log(2.0)

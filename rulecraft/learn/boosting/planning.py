@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.intrinsics import ix, variable
 from rulecraft.learn.binned_trees import (
     dequeue,
     draw_feature,
@@ -22,7 +23,6 @@ from rulecraft.learn.binned_trees import (
 from rulecraft.learn.boosting.scales import set_luck, set_scales
 from rulecraft.learn.boosting.search import mark_sides
 from rulecraft.learn.boosting.workspace import Histograms, Limits, Tree, Workspace
-from rulecraft.learn.intrinsics import ix, variable
 from rulecraft.trees import LEAF
 
 # Python asks for one of the first two. The team carries out the others.

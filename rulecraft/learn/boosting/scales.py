@@ -6,8 +6,8 @@ Sizes are gathered as integers too, so that they do not depend on how the rows a
 from typing import Any
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.intrinsics import bits_of, from_bits, ix
 from rulecraft.learn.boosting.workspace import Limits
-from rulecraft.learn.intrinsics import bits_of, from_bits, ix
 
 _STEPS = 2.0**30  # What a number of at most 1 is multiplied by to be summed.
 _FLATTEST = 2.0**-200

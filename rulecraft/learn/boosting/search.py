@@ -9,10 +9,10 @@ are put in order of their mean gradient, and the extra rows are those of the rar
 from typing import Any
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.intrinsics import ix, variable
 from rulecraft.learn.binned_trees import gain_of, place_of, ranked
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.boosting.workspace import Histograms, Integers, Limits
-from rulecraft.learn.intrinsics import ix, variable
 from rulecraft.learn.level_order import sort_levels
 from rulecraft.trees import Flags
 

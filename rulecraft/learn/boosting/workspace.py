@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecraft.kernels.intrinsics import aligned_zeros
+from rulecraft.kernels.team import new_board
 from rulecraft.learn.binned_trees import NODE, WAITING, most_cuts
 from rulecraft.learn.binning import Bins
-from rulecraft.learn.boosting.team import new_board
-from rulecraft.learn.intrinsics import aligned_zeros
 from rulecraft.learn.level_order import sorting_room
 from rulecraft.trees import Flags, Floats
 

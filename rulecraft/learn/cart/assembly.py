@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels.pointers import as_pointers
 from rulecraft.learn.building import importances
 from rulecraft.learn.cart.layout import Records
-from rulecraft.learn.cart.pointers import as_pointers
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.thresholds import thresholds, whole_valued

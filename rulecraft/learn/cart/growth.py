@@ -9,6 +9,7 @@ large node's sweep between threads. They are one kernel because a second would b
 from numba import intp
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
+from rulecraft.kernels.pointers import address, as_pointers
 from rulecraft.learn.cart.layout import (
     BEST_FIRST,
     DEPTH_FIRST,
@@ -19,7 +20,6 @@ from rulecraft.learn.cart.layout import (
     Worker,
 )
 from rulecraft.learn.cart.partition import partition
-from rulecraft.learn.cart.pointers import address, as_pointers
 from rulecraft.learn.cart.routing import (
     mark_by_subset,
     mark_by_threshold,

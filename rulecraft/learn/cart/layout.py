@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined
-from rulecraft.learn.cart.vectors import LANES
+from rulecraft.kernels.vectors import LANES
 from rulecraft.trees import Floats, Indices
 
 Words = NDArray[np.int64]

@@ -4,9 +4,9 @@
 """
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.pointers import Pointer
+from rulecraft.kernels.vectors import CAN_APPEND, LANES, append, lane_numbers, load, look_up
 from rulecraft.learn.cart.layout import ID_MASK
-from rulecraft.learn.cart.pointers import Pointer
-from rulecraft.learn.cart.vectors import CAN_APPEND, LANES, append, lane_numbers, load, look_up
 
 
 def _by_word(words: Pointer, n: int, new_ids: Pointer, middle: int, spare: Pointer) -> None:

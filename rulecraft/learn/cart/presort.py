@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, lean_kernel, parallel_map
+from rulecraft.kernels.intrinsics import from_bits
+from rulecraft.kernels.pointers import Pointer, address, as_floats
 from rulecraft.learn.cart.layout import (
     FIRST_MISSING_WORD,
     ID_MASK,
@@ -15,8 +17,6 @@ from rulecraft.learn.cart.layout import (
     Words,
     new_words,
 )
-from rulecraft.learn.cart.pointers import Pointer, address, as_floats
-from rulecraft.learn.intrinsics import from_bits
 from rulecraft.trees import Flags, Floats
 
 _HIGHEST = 2**63 - 1

@@ -3,6 +3,7 @@
 import math
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.pointers import Pointer, address
 from rulecraft.learn.building import write_code_cuts
 from rulecraft.learn.cart.layout import (
     FIRST_MISSING_WORD,
@@ -13,7 +14,6 @@ from rulecraft.learn.cart.layout import (
     Table,
     Worker,
 )
-from rulecraft.learn.cart.pointers import Pointer, address
 from rulecraft.learn.criteria import GINI, class_mass, class_term
 
 # Scales the residuals of two classes, coded as 0 and 1, so that squared error equals Gini.

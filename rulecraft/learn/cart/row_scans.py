@@ -6,6 +6,7 @@ is 0 if no cut is allowed. The lowest threshold wins a tie.
 """
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.pointers import Pointer
 from rulecraft.learn.cart.layout import (
     ID_MASK,
     NO_GAIN,
@@ -13,7 +14,6 @@ from rulecraft.learn.cart.layout import (
     lightest_side,
     rounded_gain,
 )
-from rulecraft.learn.cart.pointers import Pointer
 from rulecraft.learn.criteria import class_mass, class_term
 
 

@@ -6,9 +6,8 @@ go left (0 if no cut is allowed) and whether the missing ones do. The lowest thr
 """
 
 from rulecraft.kernels import inlined
-from rulecraft.learn.cart.layout import BALLAST, ID_MASK, NO_GAIN, Record, lightest_side
-from rulecraft.learn.cart.pointers import Pointer
-from rulecraft.learn.cart.vectors import (
+from rulecraft.kernels.pointers import Pointer
+from rulecraft.kernels.vectors import (
     LANES,
     Vector,
     count_labels,
@@ -23,6 +22,7 @@ from rulecraft.learn.cart.vectors import (
     to_floats,
     where,
 )
+from rulecraft.learn.cart.layout import BALLAST, ID_MASK, NO_GAIN, Record, lightest_side
 
 # Added to a cut, to mark that the missing values go left.
 _MISSING_LEFT = 0.5

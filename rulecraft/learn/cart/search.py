@@ -1,6 +1,7 @@
 """The search of a node's columns for its best split."""
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.pointers import address, as_floats
 from rulecraft.learn.cart.layout import (
     ID_MASK,
     MISSING_RANK,
@@ -10,7 +11,6 @@ from rulecraft.learn.cart.layout import (
     Table,
     Worker,
 )
-from rulecraft.learn.cart.pointers import address, as_floats
 from rulecraft.learn.cart.routing import count_present
 from rulecraft.learn.cart.row_scans import scan_entropy, scan_weights
 from rulecraft.learn.cart.scans import scan_gini, scan_residuals

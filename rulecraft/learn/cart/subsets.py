@@ -9,6 +9,8 @@ and then again along the difference between the two sides, for as long as that g
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.pointers import Pointer
+from rulecraft.kernels.vectors import LANES, lane_numbers, load, repeat, store, where
 from rulecraft.learn.cart.layout import (
     ID_MASK,
     NO_GAIN,
@@ -17,8 +19,6 @@ from rulecraft.learn.cart.layout import (
     lightest_side,
     rounded_gain,
 )
-from rulecraft.learn.cart.pointers import Pointer
-from rulecraft.learn.cart.vectors import LANES, lane_numbers, load, repeat, store, where
 from rulecraft.learn.criteria import class_mass, class_term, order_by_key, squared_error_gain
 
 # The most levels whose subsets are all tried. Each step down the tree may have twice the nodes,

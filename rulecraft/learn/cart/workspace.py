@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.cart.layout import (
     DEPTH_FIRST,
     NODE,
@@ -14,7 +15,6 @@ from rulecraft.learn.cart.layout import (
     Worker,
 )
 from rulecraft.learn.cart.problem import Problem
-from rulecraft.learn.cart.vectors import LANES
 from rulecraft.learn.criteria import ENTROPY
 
 _FIRST_CUTS = 4096

@@ -7,10 +7,11 @@ the best gain and length, packed by `ranked`, or -1 if no prefix is allowed.
 from typing import Any
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.intrinsics import absorb_lanes, add_pair, ix
+from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.binned_trees import ranked
 from rulecraft.learn.criteria import GINI, class_mass, class_term, squared_error_gain, xlog2x
 from rulecraft.learn.forest.workspace import STRIPES, Orders, Summary, Tallies
-from rulecraft.learn.intrinsics import LANES, absorb_lanes, add_pair, ix
 
 _ROWS_PER_CODE_FOR_STRIPES = 16
 

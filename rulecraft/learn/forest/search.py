@@ -7,6 +7,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.intrinsics import ix, take_flags
+from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.binned_trees import (
     GAIN_TOLERANCE,
     draw_feature,
@@ -27,7 +29,6 @@ from rulecraft.learn.forest.scans import (
     tally,
 )
 from rulecraft.learn.forest.workspace import Limits, Orders, Summary, Tallies, Workspace
-from rulecraft.learn.intrinsics import LANES, ix, take_flags
 from rulecraft.learn.level_order import sort_levels
 
 # Once a node holds less than this share of the rows, each of its cells in a column is on a cache

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecraft.kernels.intrinsics import aligned_zeros
+from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.binned_trees import NODE, WAITING, most_cuts
 from rulecraft.learn.binning import Bins
-from rulecraft.learn.intrinsics import LANES, aligned_zeros
 from rulecraft.learn.level_order import sorting_room
 from rulecraft.trees import Flags, Floats, Indices
 

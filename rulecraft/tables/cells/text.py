@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from rulecraft.counting import counted
 from rulecraft.tables.cells.column import MISSING_WORDS, Cells, distinct
-from rulecraft.tables.spellings import PADDING, Fold, by_spelling, counted, shown, spelling_key
+from rulecraft.tables.spellings import PADDING, Fold, by_spelling, shown, spelling_key
 
 _EXAMPLES = 3
 

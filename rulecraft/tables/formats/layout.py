@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulecraft.counting import counted
 from rulecraft.errors import DataError
 from rulecraft.tables.formats.source import Batch, Mask, among
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.searching import ends_in_digit, literal
-from rulecraft.tables.spellings import PADDING, counted, shown, spelling_key
+from rulecraft.tables.spellings import PADDING, shown, spelling_key
 
 HEADER_SEARCH_ROWS = 100
 

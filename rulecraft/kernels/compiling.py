@@ -1,27 +1,20 @@
-"""How hot loops are compiled, and how they are spread over threads."""
+"""How hot loops are compiled and cached."""
 
 import logging
 import os
 import re
 import sys
-import threading
 import zlib
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
-from rulecraft.errors import ParameterError
-
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Kernels cannot call into the IR, so that part of the import graph is left out.
 _IMPORT = re.compile(r"^from (rulecraft(?!\.ir\b)[\w.]*) import (?:\(([^)]*)|(.*))", re.MULTILINE)
@@ -92,7 +85,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         if not self.said and module.startswith("rulecraft"):
             self.said = True
             logging.getLogger("rulecraft").info(
-                "First run: compiling kernels for this machine. Later runs reuse them."
+                "First run: compiling kernels for this machine. Later runs of this kind reuse them."
             )
 
     def on_end(self, ended: Any) -> None:
@@ -100,61 +93,3 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _CompileNotice())
-
-
-def thread_count(n_jobs: int | None) -> int:
-    """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
-    if n_jobs is None:
-        return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ParameterError(f"n_jobs must be None or a non-zero whole number, not {n_jobs!r}.")
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    # One pool per process id: threads do not survive a fork.
-    return ThreadPoolExecutor(max(32, _cores()), thread_name_prefix="rulecraft")
-
-
-def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
-    """Apply `function` to each item on up to `threads` threads, and keep the order.
-
-    The calling thread works too, so nested calls cannot wait on each other for ever.
-    """
-    work = list(items)
-    if threads <= 1 or len(work) <= 1:
-        return [function(item) for item in work]
-    results: dict[int, R] = {}
-    pending = iter(range(len(work)))
-    lock = threading.Lock()
-    failed = False
-
-    def drain() -> None:
-        nonlocal failed
-        try:
-            while not failed:
-                with lock:
-                    index = next(pending, None)
-                if index is None:
-                    return
-                results[index] = function(work[index])
-        except BaseException:
-            failed = True
-            raise
-
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(work)) - 1)]
-    try:
-        drain()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
-    return [results[index] for index in range(len(work))]

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined
-from rulecraft.learn.intrinsics import atomic_add, atomic_load, atomic_swap, yield_core
+from rulecraft.kernels.intrinsics import atomic_add, atomic_load, atomic_swap, yield_core
 
 _SPACING = 16  # Each counter has cache lines to itself.
 _UNFINISHED, _DISMISSED, _TICKETS = 0, _SPACING, 2 * _SPACING

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from rulecraft.learn.cart.pointers import operation
+from rulecraft.kernels.pointers import operation
 
 LANES = 8
 Vector = Any

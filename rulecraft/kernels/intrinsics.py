@@ -1,0 +1,158 @@
+"""Machine operations that kernels need and numba does not offer.
+
+All are plain LLVM, so they compile for any processor. None checks its index.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+from rulecraft.kernels.pointers import operation
+from rulecraft.kernels.vectors import LANES
+
+# An unsigned index spares numba's test for a negative one, which keeps loops from vectorising.
+ix: Any = np.uintp
+# numba compiles a function anew for each constant that it is given. This hides the constant.
+variable: Any = np.int64
+
+
+_INT32 = ir.IntType(32)
+
+
+def _nothing(*kinds: Any) -> Any:
+    return types.void
+
+
+def _integer(*kinds: Any) -> Any:
+    return types.int64
+
+
+def _double(*kinds: Any) -> Any:
+    return types.float64
+
+
+def _element(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -> Any:
+    """Where `array[index]` lies. `kinds` begins with the types of these two."""
+    offset = context.cast(builder, index, kinds[1], types.intp)
+    return builder.gep(context.make_array(kinds[0])(context, builder, array).data, [offset])
+
+
+@operation(_nothing)
+def add_pair(context: Any, builder: Any, kinds: Any, array: Any, index: Any, *two: Any) -> None:
+    """Add to `array[index]` and `array[index + 1]` with one vector instruction."""
+    dtype = kinds[0].dtype
+    vector = ir.VectorType(context.get_value_type(dtype), 2)
+    pair = ir.Constant(vector, None)
+    for lane, addend in enumerate(two):
+        value = context.cast(builder, addend, kinds[2 + lane], dtype)
+        pair = builder.insert_element(pair, value, _INT32(lane))
+    add = builder.fadd if isinstance(dtype, types.Float) else builder.add
+    at = builder.bitcast(_element(context, builder, kinds, array, index), vector.as_pointer())
+    builder.store(add(builder.load(at, align=8), pair), at, align=8)
+
+
+@operation(_double)
+def absorb_lanes(context: Any, builder: Any, kinds: Any, *places: Any) -> Any:
+    """`(totals, index, addends, start)`: add `LANES` of the addends to as many totals, and return
+    the sum of those totals' squares."""
+    vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+    target, source = (
+        builder.bitcast(_element(context, builder, kinds[at:], *places[at : at + 2]), vector)
+        for at in (0, 2)
+    )
+    sums = builder.fadd(builder.load(target, align=8), builder.load(source, align=8))
+    builder.store(sums, target, align=8)
+    squares, half = builder.fmul(sums, sums), LANES // 2
+    while half:
+        swap = ir.Constant(ir.VectorType(_INT32, LANES), [at ^ half for at in range(LANES)])
+        squares = builder.fadd(squares, builder.shuffle_vector(squares, squares, swap))
+        half //= 2
+    return builder.extract_element(squares, _INT32(0))
+
+
+@operation(_integer)
+def take_flags(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -> Any:
+    """Clear the 64 bytes from `index` on, and return a bit for each that was set."""
+    vector = ir.VectorType(ir.IntType(8), 64)
+    at = builder.bitcast(_element(context, builder, kinds, array, index), vector.as_pointer())
+    clear = ir.Constant(vector, None)
+    flags = builder.icmp_unsigned("!=", builder.load(at, align=1), clear)
+    builder.store(clear, at, align=1)
+    return builder.bitcast(flags, ir.IntType(64))
+
+
+@operation(_nothing)
+def prefetch(context: Any, builder: Any, kinds: Any, *place: Any) -> None:
+    """Start to bring `(array, index)`, or a bare address, into the cache. It need not be valid."""
+    if len(place) == 1:
+        at = builder.inttoptr(place[0], cgutils.voidptr_t)
+    else:
+        at = builder.bitcast(_element(context, builder, kinds, *place), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [at, _INT32(0), _INT32(3), _INT32(1)])  # Read, keep close, data.
+
+
+@operation(_double)
+def read_cell(context: Any, builder: Any, kinds: Any, like: Any, address: Any) -> Any:
+    """The number at a bare address, which has the type of `like`, as a double."""
+    pointer = builder.inttoptr(address, like.type.as_pointer())
+    return context.cast(builder, builder.load(pointer, align=1), kinds[0], types.float64)
+
+
+@operation(_integer)
+def bits_of(context: Any, builder: Any, kinds: Any, number: Any) -> Any:
+    """A double's bits as an integer. For numbers from 0 up, both have the same order."""
+    return builder.bitcast(context.cast(builder, number, kinds[0], types.float64), ir.IntType(64))
+
+
+@operation(_double)
+def from_bits(context: Any, builder: Any, kinds: Any, bits: Any) -> Any:
+    """The inverse of `bits_of`."""
+    return builder.bitcast(context.cast(builder, bits, kinds[0], types.int64), ir.DoubleType())
+
+
+@operation(_integer)
+def atomic_load(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -> Any:
+    """Read an int64, and see all that its writer wrote before it."""
+    return builder.load_atomic(_element(context, builder, kinds, array, index), "acquire", 8)
+
+
+def _atomic_update(operator: str) -> Callable[..., Any]:
+    def update(context: Any, builder: Any, kinds: Any, array: Any, index: Any, value: Any) -> Any:
+        at = _element(context, builder, kinds, array, index)
+        operand = context.cast(builder, value, kinds[2], types.int64)
+        return builder.atomic_rmw(operator, at, operand, "acq_rel")
+
+    return operation(_integer)(update)
+
+
+# Each changes an int64 in one step, and returns what it held before.
+atomic_swap = _atomic_update("xchg")
+atomic_add = _atomic_update("add")
+
+
+@operation(_nothing)
+def yield_core(context: Any, builder: Any, kinds: Any) -> None:
+    """Let another thread run here, if one is waiting."""
+    name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+    kind = ir.FunctionType(_INT32, [])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+
+
+@operation(lambda array: types.boolean)
+def holds_bytes(context: Any, builder: Any, kinds: Any, array: Any) -> Any:
+    """Whether `array.itemsize` is 1, as a constant that the optimiser can see."""
+    return context.get_constant(types.boolean, kinds[0].dtype.bitwidth == 8)
+
+
+def aligned_zeros(size: int, dtype: type) -> NDArray[Any]:
+    """Zeros of 8 bytes each that start on a cache line, so that no vector straddles two."""
+    array: NDArray[Any] = np.zeros(size + 7, dtype)
+    return array[-array.ctypes.data // 8 % 8 :][:size]

@@ -1,0 +1,72 @@
+"""How work is spread over threads."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+from rulecraft.errors import ParameterError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ParameterError(f"n_jobs must be None or a non-zero whole number, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One pool per process id: threads do not survive a fork.
+    return ThreadPoolExecutor(max(32, _cores()), thread_name_prefix="rulecraft")
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    """Apply `function` to each item on up to `threads` threads, and keep the order.
+
+    The calling thread works too, so nested calls cannot wait on each other for ever.
+    """
+    work = list(items)
+    if threads <= 1 or len(work) <= 1:
+        return [function(item) for item in work]
+    results: dict[int, R] = {}
+    pending = iter(range(len(work)))
+    lock = threading.Lock()
+    failed = False
+
+    def drain() -> None:
+        nonlocal failed
+        try:
+            while not failed:
+                with lock:
+                    index = next(pending, None)
+                if index is None:
+                    return
+                results[index] = function(work[index])
+        except BaseException:
+            failed = True
+            raise
+
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(work)) - 1)]
+    try:
+        drain()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[index] for index in range(len(work))]
