@@ -59,10 +59,10 @@ def growth(options):
     for n_rules in (30, 300):
         jobs = {"check": partial(rc.check, _policy(n_rules))}
         yield from _cases(options, f"a policy of {n_rules} overlapping rules", jobs)
-    forest = rc.RandomForestClassifier(50).fit(table.X, table.y)
+    forest = rc.RandomForestClassifier(68).fit(table.X, table.y)
     rules = rc.compile(forest)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "forest.json"
         rules.save(path)
         jobs = {"save .json": partial(rules.save, path), "load .json": partial(rc.load, path)}
-        yield from _cases(options, f"{2 * rules.n_rules - 50:,} nodes", jobs)
+        yield from _cases(options, f"{2 * rules.n_rules - 68:,} nodes", jobs)

@@ -1,5 +1,7 @@
 """The command line. Each command lives in the module of its name, and loads when it is called."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -13,6 +15,7 @@ from rulecraft.cli.display import progress_bar
 from rulecraft.errors import RulecraftError
 
 BAD_INPUT = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 COMMANDS = {
     "learn": "Learn rules from a table.",
     "import": "Turn a scikit-learn, LightGBM or XGBoost model into rules.",
@@ -84,3 +87,7 @@ def main(ctx: click.Context) -> None:
     logger.addHandler(notices)
     ctx.call_on_close(lambda: logger.removeHandler(notices))
     progress.set_display(progress_bar)
+    # Importing numba and pandas makes many objects and no garbage. Searching them for cycles, as
+    # they load and again on exit, would be a quarter of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)

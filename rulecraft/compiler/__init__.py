@@ -12,6 +12,7 @@ from rulecraft.compiler.passes.inline_uses import inline_uses
 from rulecraft.compiler.passes.limit_nesting import limit_nesting
 from rulecraft.compiler.passes.merge_bounds import merge_bounds
 from rulecraft.compiler.passes.nest_rules import nest_for_speed
+from rulecraft.garbage import collector_paused
 from rulecraft.ir import Model
 from rulecraft.ir.validation import build_model
 
@@ -35,6 +36,7 @@ def run_passes(model: Model, passes: tuple[Pass, ...]) -> Model:
     return reduce(lambda result, step: step(result), passes, model)
 
 
+@collector_paused()
 def compile_trees(fitted: "TreeModel") -> Model:
     """Readable, named rules that decide exactly as the trees do."""
     from rulecraft.compiler.from_trees import model_from_trees  # Rule files need no NumPy.

@@ -8,6 +8,7 @@ from lark import Lark, UnexpectedInput
 
 from rulecraft import limits
 from rulecraft.errors import LimitError
+from rulecraft.garbage import collector_paused
 from rulecraft.ir import Model
 from rulecraft.ir.validation import InvalidModel
 from rulecraft.parser import diagnostics
@@ -23,6 +24,7 @@ def _lark() -> Lark:
     return Lark(grammar, parser="lalr", postlex=LogicalLines(), transformer=SyntaxReader())
 
 
+@collector_paused()
 def parse_model(text: str, file: str, open_used: Callable[[str], Model]) -> Model:
     """Parse `text`. `file` names it in errors, and `open_used` finds the model behind a `use`."""
     if len(text) > limits.RULE_TEXT_BYTES:

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from rulecraft import ir, limits
 from rulecraft.errors import LimitError, ModelError
+from rulecraft.garbage import collector_paused
 from rulecraft.ir.nodes import joined_comments
 from rulecraft.ir.validation import InvalidModel, build_model
 from rulecraft.ir.walk import OPENS, assemble, walk
@@ -95,6 +96,7 @@ class _Header(Struct):
     version: Any = None
 
 
+@collector_paused()
 def dump_json(model: ir.Model, annotated: bool = True) -> bytes:
     """Unless `annotated`, comments and the paths of used files are left out."""
     writer = _Writer(annotated)
@@ -159,6 +161,7 @@ class _Writer:
         return records
 
 
+@collector_paused()
 def load_json(content: bytes, file: str) -> ir.Model:
     content = content.removeprefix(b"\xef\xbb\xbf")
     try:

@@ -106,6 +106,7 @@ class _Parser:
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
+                    check_utf8=not block.isascii(),
                 ),
             )
         except pa.ArrowInvalid:
