@@ -136,7 +136,9 @@ def run_table(cases, thread_counts, with_peers):
             columns = names
             print(f"\n| Case | Threads | {' | '.join(names)} |\n{'|---' * (len(names) + 2)}|")
         results = {}
-        for threads in thread_counts[:1] if OURS in case.serial else thread_counts:
+        # Most threads first: OpenMP and TBB size themselves by the cores that they first see.
+        counts = sorted(thread_counts, reverse=True)
+        for threads in counts[-1:] if OURS in case.serial else counts:
             for name in names:
                 if name not in results or name not in case.serial:
                     results[name] = _attempt(case, name, threads)
