@@ -23,7 +23,7 @@ class Scoring:
     ) -> None:
         self._names = output_columns(rules.ir, names, keep, proba, rule)
         self._evaluator, self._keep, self._proba, self._rule = rules.evaluator, keep, proba, rule
-        self._labels = _label_column(rules.classes)
+        self._labels = pa.array(rules.classes)
         self._rows = self._undecided = 0
 
     def results(self, table: OpenTable) -> Iterator[pa.Table]:
@@ -59,10 +59,3 @@ class Scoring:
     def summary(self) -> str:
         undecided = f" {counted(self._undecided, 'row')} got no decision." * bool(self._undecided)
         return f"Scored {counted(self._rows, 'row')}.{undecided}"
-
-
-def _label_column(classes: Sequence[object]) -> pa.Array:
-    try:
-        return pa.array(classes)
-    except OverflowError:  # Integers beyond 64 bits.
-        return pa.array(map(str, classes))
