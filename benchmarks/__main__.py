@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--only", default="", metavar="REGEX", help="cases whose name matches")
-    parser.add_argument("--full", action="store_true", help="every kind of table at every size")
+    parser.add_argument("--full", action="store_true", help="the wide table at any size too")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):

@@ -64,7 +64,7 @@ def synthetic(kind, rows):
     )
     if kind == "regression":
         y = values[:, :10] @ random.normal(size=10) + values[:, 10] * values[:, 11] + 5.0 * y
-    X = pd.DataFrame(values, columns=[f"x{at}" for at in range(values.shape[1])])
+    X = pd.DataFrame(values, columns=[f"x{at}" for at in range(values.shape[1])], copy=False)
     if kind not in ("numeric", "wide"):
         for name, levels in zip(X.columns, _LEVELS, strict=False):
             codes = random.permutation(levels)[pd.qcut(X[name], levels, labels=False)]
@@ -88,10 +88,10 @@ def real(name):
 
 
 def matrix(options):
-    """Every kind at every size. Past 100,000 rows, only `numeric` and `mixed` unless --full."""
+    """Every kind at every size. Past 100,000 rows, `wide` needs --full."""
     for rows in options.rows:
         for kind in ("numeric", "mixed", "10 classes", "regression", "wide"):
-            affordable = options.full or rows <= 100_000 or kind in ("numeric", "mixed")
+            affordable = options.full or rows <= 100_000 or kind != "wide"
             if affordable and options.wants(f"{kind}, {rows:,}"):
                 yield synthetic(kind, rows)
     for name in ("adult", "diamonds"):

@@ -59,7 +59,7 @@ def _cart_case(table):
         "scikit-learn": lambda threads: table.for_sklearn(_kind(table, tree, "DecisionTree")()),
         "YDF": lambda threads: Ydf("CartLearner", table.classify, num_threads=threads, **unpruned),
     }
-    return _case(table, makers, serial={"scikit-learn"})
+    return _case(table, makers, serial={"scikit-learn", "YDF"})
 
 
 def cart(options):

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import multiprocessing
 import os
 import re
 import time
@@ -17,6 +18,9 @@ OURS = "rulecraft"
 # Quick work is repeated for about this long, and its best time counts.
 _REPEAT_SECONDS = 1.5
 _MOST_REPEATS = 200
+# Work this slow is timed once, and a serial peer is stopped at so many times our time.
+_SLOW_SECONDS = 30
+_PATIENCE = 16
 _CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -46,6 +50,7 @@ class Result:
     megabytes: float
     quality: float | None
     answers: np.ndarray | None
+    stopped: bool = False  # Then `seconds` is a lower bound.
 
 
 @contextlib.contextmanager
@@ -96,9 +101,8 @@ def measure(case, name, threads):
         megabytes = first.megabytes or _memory("VmHWM") - before
         times = [first.seconds]
         # Every contender gets a second try unless it is slow, so that warm-up does not count.
-        while len(times) < _MOST_REPEATS and (
-            sum(times[1:]) < _REPEAT_SECONDS and (len(times) > 1 or times[0] < 4 or name == OURS)
-        ):
+        slow = first.seconds > (_SLOW_SECONDS if name == OURS else 4)
+        while not slow and len(times) < _MOST_REPEATS and sum(times[1:]) < _REPEAT_SECONDS:
             times.append(_once(run).seconds)
     quality = case.quality and case.quality(first.value)
     checked = case.answers and name not in case.own_model
@@ -122,9 +126,8 @@ def _cell(result, ours):
         # Loose enough for peers that work in float32.
         wrong = int((~np.isclose(result.answers, ours.answers, rtol=1e-4, atol=1e-4)).sum())
         notes += [f"{wrong:,} answers differ"] if wrong else []
-    head = (
-        duration(result.seconds) if result is ours else f"**{result.seconds / ours.seconds:.1f}×**"
-    )
+    ratio = f"{'over ' * result.stopped}{result.seconds / ours.seconds:.1f}×"
+    head = duration(result.seconds) if result is ours else ratio
     return f"{head} ({', '.join(notes)})" if notes else head
 
 
@@ -135,21 +138,41 @@ def run_table(cases, thread_counts, with_peers):
         if names != columns:
             columns = names
             print(f"\n| Case | Threads | {' | '.join(names)} |\n{'|---' * (len(names) + 2)}|")
-        results = {}
         # Most threads first: OpenMP and TBB size themselves by the cores that they first see.
-        counts = sorted(thread_counts, reverse=True)
-        for threads in counts[-1:] if OURS in case.serial else counts:
-            for name in names:
-                if name not in results or name not in case.serial:
-                    results[name] = _attempt(case, name, threads)
-            cells = " | ".join(_cell(results[name], results[OURS]) for name in names)
-            print(f"| {case.name} | {threads} | {cells} |", flush=True)
+        counts = [min(thread_counts)] if OURS in case.serial else sorted(thread_counts)[::-1]
+        results = {(OURS, threads): measure(case, OURS, threads) for threads in counts}
+        ours = results[OURS, counts[-1]].seconds * case.per
+        for name in names[1:]:
+            if name in case.serial:
+                limit = _PATIENCE * ours if ours > _SLOW_SECONDS else None
+                result = _attempt(case, name, counts[-1], limit)
+                results |= {(name, threads): result for threads in counts}
+            else:
+                results |= {(name, threads): _attempt(case, name, threads) for threads in counts}
+        for threads in counts[::-1]:
+            cells = (_cell(results[name, threads], results[OURS, threads]) for name in names)
+            print(f"| {case.name} | {threads} | {' | '.join(cells)} |", flush=True)
 
 
-def _attempt(case, name, threads):
+def _attempt(case, name, threads, limit=None):
     try:
-        return measure(case, name, threads)
+        return _measure_within(limit, case, name) if limit else measure(case, name, threads)
     except (ImportError, NotRun) as error:
-        if name == OURS:
-            raise
         return f"not run: {error}"
+
+
+def _measure_within(limit, case, name):
+    """In a child process, since compiled code cannot be interrupted."""
+    context = multiprocessing.get_context("fork")
+    with context.Pool(1, _cases_in_child.append, (case,)) as pool:
+        try:
+            return pool.apply_async(_measure_in_child, (name,)).get(limit)
+        except multiprocessing.TimeoutError:
+            return Result(limit / case.per, 0.0, None, None, stopped=True)
+
+
+_cases_in_child = []  # A case holds closures, so it is inherited and not pickled.
+
+
+def _measure_in_child(name):
+    return measure(_cases_in_child[0], name, 1)
