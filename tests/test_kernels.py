@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rulecraft.kernels import parallel_map
+from rulecraft.threads import parallel_map
 from tests.support import ROOT
 
 

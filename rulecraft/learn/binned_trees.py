@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import LimitError
-from rulecraft.kernels import inlined, lean_kernel, parallel_map, subkernel
+from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.kernels.intrinsics import bits_of, from_bits, ix, variable
 from rulecraft.learn.binning import BinnedTable, Bins
 from rulecraft.learn.building import TreeBuilder, write_code_cuts
 from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.threads import parallel_map
 from rulecraft.trees import LEAF, Floats, TreeModel, Trees
 
 # The fields mean what they do in `Trees`, but cuts apply to codes, and right is `left + 1`.

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.intrinsics import ix
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.thresholds import thresholds, whole_valued
+from rulecraft.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 MOST_BINS = 2**16 - 1

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from rulecraft.errors import ParameterError
-from rulecraft.kernels import thread_count
+from rulecraft.threads import thread_count
 
 ClassWeight = Mapping[Any, float] | str | None
 RandomState = int | np.random.RandomState | np.random.Generator | None

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, LimitError
 from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Use
-from rulecraft.kernels import parallel_map, thread_count
 from rulecraft.runtime.cells import Cells
 from rulecraft.runtime.layout import MAX_COLUMNS
 from rulecraft.runtime.lowering import FlatEnsemble, Vocabulary, lower_blocks, lower_ensemble
@@ -27,6 +26,7 @@ from rulecraft.runtime.predictions import (
 from rulecraft.runtime.scorers import EnsembleScorer, TreeScorer
 from rulecraft.tables.containers import open_container
 from rulecraft.tables.frames import Encoded, Encoder
+from rulecraft.threads import parallel_map, thread_count
 from rulecraft.trees import LEAF, Flags, TreeModel, Trees
 
 __all__ = ["Evaluator", "Predictions"]

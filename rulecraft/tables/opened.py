@@ -22,8 +22,8 @@ from rulecraft.tables.formats.opening import open_source
 from rulecraft.tables.formats.source import Batch, Source
 from rulecraft.tables.headers import Headers
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.overlap import map_ahead
 from rulecraft.tables.spellings import Fold
+from rulecraft.threads import map_ahead
 
 # An input, and the position of its column in the file.
 Placed = tuple[int, Input]

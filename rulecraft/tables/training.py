@@ -20,8 +20,8 @@ from rulecraft.tables.inference import column_type, guess_input, is_identifier, 
 from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.overlap import map_ahead
 from rulecraft.tables.totals import summary_cell
+from rulecraft.threads import map_ahead
 
 Task = Literal["classification", "regression"]
 

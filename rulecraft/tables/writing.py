@@ -16,7 +16,7 @@ from rulecraft.counting import counted
 from rulecraft.errors import FileError, LimitError, ParameterError
 from rulecraft.files import PathLike, replacing
 from rulecraft.tables.csv_text import CsvText, as_text
-from rulecraft.tables.overlap import map_ahead
+from rulecraft.threads import map_ahead
 
 SHEET_ROWS = 2**20
 SHEET_COLUMNS = 2**14

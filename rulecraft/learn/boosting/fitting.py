@@ -9,7 +9,6 @@ import numpy as np
 from rulecraft import progress
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.ir import Scoring
-from rulecraft.kernels import thread_count
 from rulecraft.kernels.team import helpers
 from rulecraft.learn.binned_trees import BinnedTree, assemble, constant_fit, unit_of
 from rulecraft.learn.binning import Bins, bin_table
@@ -19,6 +18,7 @@ from rulecraft.learn.boosting.workspace import Limits, Rows, Workspace, workspac
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.threads import thread_count
 from rulecraft.trees import Flags, Floats, TreeModel
 
 # As in HistGradientBoosting, but in rows of mean weight, so that the weights' unit is free.

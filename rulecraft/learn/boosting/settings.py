@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulecraft.kernels import thread_count
 from rulecraft.learn.binned_trees import MOST_MEMBERS
 from rulecraft.learn.binning import MOST_BINS
 from rulecraft.learn.settings import (
@@ -18,6 +17,7 @@ from rulecraft.learn.settings import (
     check_whole,
     refuse,
 )
+from rulecraft.threads import thread_count
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.pointers import as_pointers
 from rulecraft.learn.building import importances
 from rulecraft.learn.cart.layout import Records
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.thresholds import thresholds, whole_valued
+from rulecraft.threads import parallel_map
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
 
 _GAPS_AT_ONCE = 2**15

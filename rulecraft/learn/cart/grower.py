@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulecraft.kernels import parallel_map
 from rulecraft.learn.cart.growth import ALL_STEPS, DIVIDE, SETTLE, SWEEP, advance
 from rulecraft.learn.cart.layout import (
     BEST_FIRST,
@@ -22,6 +21,7 @@ from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import Tree, gathered
 from rulecraft.learn.cart.workspace import new_table, new_worker, with_room_for_cuts
 from rulecraft.progress import Advance
+from rulecraft.threads import parallel_map
 from rulecraft.trees import Floats
 
 # With fewer cells than this, waking another thread costs more than it saves.

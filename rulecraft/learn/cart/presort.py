@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import inlined, lean_kernel, parallel_map
+from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import from_bits
 from rulecraft.kernels.pointers import Pointer, address, as_floats
 from rulecraft.learn.cart.layout import (
@@ -17,6 +17,7 @@ from rulecraft.learn.cart.layout import (
     Words,
     new_words,
 )
+from rulecraft.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 _HIGHEST = 2**63 - 1

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import thread_count
 from rulecraft.learn.building import feature_count
 from rulecraft.learn.cart.layout import LIMITS, Record
 from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.threads import thread_count
 from rulecraft.trees import Flags, Floats
 
 # Targets and weights are scaled by powers of two, which is exact, to where their squares and

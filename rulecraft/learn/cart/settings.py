@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from rulecraft.kernels import thread_count
 from rulecraft.learn.building import feature_count
 from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.settings import (
@@ -20,6 +19,7 @@ from rulecraft.learn.settings import (
     is_number,
     refuse,
 )
+from rulecraft.threads import thread_count
 
 _MOST_FOLDS = 1_000
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
-from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels import lean_kernel
 from rulecraft.learn.cart.assembly import Skeleton, skeleton
 from rulecraft.learn.cart.grower import grow
 from rulecraft.learn.cart.layout import Records, Words
@@ -24,6 +24,7 @@ from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
 from rulecraft.learn.settings import is_whole
 from rulecraft.progress import Advance
+from rulecraft.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 # Up to this size, the folds run side by side. Above it, each in turn has all the threads, so that

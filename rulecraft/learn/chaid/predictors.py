@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import ParameterError, did_you_mean
 from rulecraft.ir import Input
 from rulecraft.ir.spelling import spell_name
-from rulecraft.kernels import lean_kernel, parallel_map
+from rulecraft.kernels import lean_kernel
 from rulecraft.learn.building import TreeBuilder
 from rulecraft.learn.chaid.merging import ABSENT
 from rulecraft.learn.chaid.settings import ChaidSettings, Ordinal
@@ -19,6 +19,7 @@ from rulecraft.learn.columns import Codes, code_categories, is_categorical, thre
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.thresholds import thresholds
 from rulecraft.learn.trace import levels_text, range_text
+from rulecraft.threads import parallel_map
 from rulecraft.trees import Floats
 
 

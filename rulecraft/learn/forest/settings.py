@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from rulecraft.kernels import thread_count
 from rulecraft.learn.binned_trees import MOST_MEMBERS
 from rulecraft.learn.binning import MOST_BINS
 from rulecraft.learn.building import feature_count
@@ -19,6 +18,7 @@ from rulecraft.learn.settings import (
     check_whole,
     refuse,
 )
+from rulecraft.threads import thread_count
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 
 from rulecraft.errors import DataError
-from rulecraft.kernels import thread_count
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.assembling import Cutter, binary_trees, compacted, count_leaves, gains
@@ -15,6 +14,7 @@ from rulecraft.learn.multiway.records import ENTRY, Growth, Pruning
 from rulecraft.learn.multiway.table import code_table
 from rulecraft.learn.multiway.tracing import trace_of
 from rulecraft.learn.settings import SingleTreeSettings, row_count
+from rulecraft.threads import thread_count
 from rulecraft.trees import TreeModel
 
 _MANY_BRANCHES = 100

@@ -26,8 +26,8 @@ from rulecraft.tables.formats.source import (
     open_utf8,
 )
 from rulecraft.tables.options import ReadOptions
-from rulecraft.tables.overlap import map_ahead
 from rulecraft.tables.spellings import shown
+from rulecraft.threads import map_ahead
 
 # A small block stays in the processor's cache, but each of its columns costs a few calls.
 BYTES_PER_COLUMN = 2**18

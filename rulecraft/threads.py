@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
@@ -12,6 +13,9 @@ from rulecraft.errors import ParameterError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Reading a file is serial, so going further ahead would add memory and no speed.
+_MOST_AHEAD = 4
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -65,8 +69,32 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int) -
     try:
         drain()
     finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
+        started = _called_off(helpers)
     for helper in started:
         helper.result()
     return [results[index] for index in range(len(work))]
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, in bounded memory, with the next few results being computed on other threads."""
+    ahead = min(_cores(), _MOST_AHEAD)
+    if ahead == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(os.getpid()).submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        _called_off(pending)
+
+
+def _called_off(tasks: Iterable[Future[R]]) -> list[Future[R]]:
+    """Cancel the tasks that are waiting, and return the others once they have ended."""
+    started = [task for task in tasks if not task.cancel()]
+    wait(started)
+    return started
