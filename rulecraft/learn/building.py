@@ -1,6 +1,5 @@
 """Pieces for turning what a learner decided into the flat arrays of `rulecraft.trees`."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,10 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rulecraft.kernels import subkernel
-from rulecraft.learn.settings import is_number, is_whole, refuse
 from rulecraft.trees import LEAF, Floats, Trees
-
-_FEATURE_RULES = {"sqrt": math.sqrt, "auto": math.sqrt, "log2": math.log2}
 
 
 def _write_code_cuts(codes: Any, count: int, go_left: bool, cuts: Any, at: int) -> int:
@@ -54,20 +50,6 @@ def with_room(array: Any, needed: int) -> Any:
     for index in range(len(array)):
         larger[index] = array[index]
     return larger
-
-
-def feature_count(max_features: Any, n_inputs: int) -> int:
-    """How many columns `max_features` lets a node search. Checks the setting too."""
-    if max_features is None:
-        return n_inputs
-    if isinstance(max_features, str) and max_features in _FEATURE_RULES:
-        return max(1, int(_FEATURE_RULES[max_features](n_inputs)))
-    if is_whole(max_features) and max_features >= 1:
-        return min(int(max_features), n_inputs)
-    if not (is_number(max_features) and 0 < max_features <= 1):
-        expected = "None, 'sqrt', 'log2', 'auto', a whole number of at least 1, or a share up to 1"
-        refuse("max_features", max_features, expected)
-    return max(1, int(max_features * n_inputs))
 
 
 def importances(feature: ArrayLike, gain: ArrayLike, n_inputs: int) -> Floats:

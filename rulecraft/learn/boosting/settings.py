@@ -7,27 +7,22 @@ import numpy as np
 from rulecraft.learn.binned_trees import MOST_MEMBERS
 from rulecraft.learn.binning import MOST_BINS
 from rulecraft.learn.settings import (
-    ClassWeight,
-    RandomState,
+    Settings,
     check_choice,
-    check_class_weight,
     check_number,
-    check_random_state,
     check_rows,
     check_whole,
     refuse,
 )
-from rulecraft.threads import thread_count
 
 
-@dataclass(frozen=True)
-class BoostingSettings:
+@dataclass(frozen=True, kw_only=True)
+class BoostingSettings(Settings):
     loss: str | None = None  # None is log loss for classes and squared error for numbers.
     n_estimators: int = 100
     learning_rate: float = 0.1
     max_leaf_nodes: int | None = 31
-    max_depth: int | None = None
-    min_samples_leaf: int | float = 20
+    min_samples_leaf: float = 20
     l2_regularization: float = 0.0
     max_features: float = 1.0
     subsample: float = 1.0
@@ -36,18 +31,14 @@ class BoostingSettings:
     validation_fraction: int | float | None = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
-    class_weight: ClassWeight = None
-    random_state: RandomState = 0
-    n_jobs: int | None = -1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.loss is not None:
             check_choice("loss", self.loss, ("log_loss", "squared_error"))
         check_whole("n_estimators", self.n_estimators, 1, MOST_MEMBERS)
         check_number("learning_rate", self.learning_rate, above=0)
         check_whole("max_leaf_nodes", self.max_leaf_nodes, 2, optional=True)
-        check_whole("max_depth", self.max_depth, 1, optional=True)
-        check_rows("min_samples_leaf", self.min_samples_leaf, 1)
         check_number("l2_regularization", self.l2_regularization, at_least=0)
         check_number("max_features", self.max_features, above=0, at_most=1)
         check_number("subsample", self.subsample, above=0, at_most=1)
@@ -63,9 +54,6 @@ class BoostingSettings:
             check_rows("validation_fraction", self.validation_fraction, 1)
         check_whole("n_iter_no_change", self.n_iter_no_change, 1)
         check_number("tol", self.tol, at_least=0)
-        check_class_weight(self.class_weight)
-        check_random_state(self.random_state)
-        thread_count(self.n_jobs)
 
     def stops_early(self, n_rows: int) -> bool:
         return n_rows > 10_000 if self.early_stopping == "auto" else bool(self.early_stopping)

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.learn.building import feature_count
 from rulecraft.learn.cart.layout import LIMITS, Record
 from rulecraft.learn.cart.settings import CartSettings
-from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
+from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset
-from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.learn.settings import feature_count, row_count, seed_of
 from rulecraft.threads import thread_count
 from rulecraft.trees import Flags, Floats
 
@@ -41,9 +40,7 @@ class Problem:
 
     @staticmethod
     def of(data: Dataset, settings: CartSettings) -> "Problem":
-        choices = list(CLASS_CRITERIA) if data.n_classes else ["squared_error"]
-        criterion = settings.criterion or choices[0]
-        check_choice("criterion", criterion, choices)
+        criterion = settings.criterion_for(data.n_classes)
         data = data.weighted(settings.class_weight)
         y, y_shift = data.y.astype(np.float64), 0
         if not data.n_classes:

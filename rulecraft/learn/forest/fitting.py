@@ -11,13 +11,13 @@ from rulecraft.ir import Scoring
 from rulecraft.learn.binned_trees import GAIN_TOLERANCE, BinnedTree, assemble, constant_fit, unit_of
 from rulecraft.learn.binning import Bins, bin_table
 from rulecraft.learn.building import importances
-from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
+from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset, Fitted, class_weights
 from rulecraft.learn.forest.bags import Bagger, predict_out_of_bag
 from rulecraft.learn.forest.growth import grow_tree
 from rulecraft.learn.forest.settings import ForestSettings
 from rulecraft.learn.forest.workspace import Limits, workspace
-from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.learn.settings import row_count, seed_of
 from rulecraft.threads import parallel_map, thread_count
 from rulecraft.trees import Floats, TreeModel
 
@@ -78,14 +78,11 @@ def _grow_trees(
 
 
 def _limits(data: Dataset, settings: ForestSettings, unit: float) -> Limits:
-    choices = list(CLASS_CRITERIA) if data.n_classes else ["squared_error"]
-    criterion = settings.criterion or choices[0]
-    check_choice("criterion", criterion, choices)
     n_rows = data.n_rows
     min_rows_leaf = row_count(settings.min_samples_leaf, n_rows)
     max_depth = int(min(settings.max_depth or n_rows, n_rows))
     return Limits(
-        criterion=CRITERIA[criterion],
+        criterion=CRITERIA[settings.criterion_for(data.n_classes)],
         n_classes=data.n_classes,
         max_features=settings.features_per_split(len(data.inputs), data.n_classes > 0),
         max_depth=max_depth,
