@@ -23,8 +23,6 @@ NODE = np.dtype(
     ],
     align=True,
 )
-# An entry of the queue of leaves that could be split.
-WAITING = np.dtype([("priority", np.float64), ("node", np.int64)])
 
 MOST_MEMBERS = 1_000_000
 # How far below the truth a gain may be once `ranked` has packed it, as a share.
@@ -63,52 +61,6 @@ def gain_of(rank: int) -> float:
 @inlined
 def place_of(rank: int) -> int:
     return ~rank & _PLACES
-
-
-@inlined
-def random_share(seed: int, index: int) -> float:
-    """Number `index` of the stream `seed`, uniform in [0, 1). This is SplitMix64."""
-    bits = np.uint64(seed) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53)
-
-
-@inlined
-def draw_feature(features: Any, n_drawn: int, share: float) -> int:
-    """Swap a random one of the features that are not yet drawn to `features[n_drawn]`."""
-    at = ix(n_drawn + int(share * (len(features) - n_drawn)))
-    feature: int = features[at]
-    features[at] = features[ix(n_drawn)]
-    features[ix(n_drawn)] = feature
-    return feature
-
-
-@subkernel
-def enqueue(queue: Any, size: int, node: int, priority: float) -> None:
-    """Add a node to the binary heap `queue[:size]`."""
-    at = size
-    while at > 0 and queue[ix((at - 1) >> 1)].priority < priority:
-        queue[ix(at)] = queue[ix((at - 1) >> 1)]
-        at = (at - 1) >> 1
-    queue[ix(at)].priority = priority
-    queue[ix(at)].node = node
-
-
-@subkernel
-def dequeue(queue: Any, size: int) -> int:
-    """Remove the node of the highest priority from the binary heap `queue[:size]`."""
-    node: int = queue[0].node
-    last = size - 1
-    at, child = 0, 1
-    while child < last:
-        child += queue[ix(child + 1)].priority > queue[ix(child)].priority
-        if queue[ix(child)].priority <= queue[ix(last)].priority:
-            break
-        queue[ix(at)] = queue[ix(child)]
-        at, child = child, 2 * child + 1
-    queue[ix(at)] = queue[ix(last)]
-    return node
 
 
 @subkernel

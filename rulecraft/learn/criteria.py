@@ -5,10 +5,8 @@ less the children's. Entropy is in bits. Nothing here allocates.
 """
 
 import math
-from typing import Any
 
-from rulecraft.kernels import inlined, subkernel
-from rulecraft.trees import Floats
+from rulecraft.kernels import inlined
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
@@ -40,28 +38,3 @@ def squared_error_gain(left_sum: float, left_weight: float, weight: float) -> fl
     0 and 1, the Gini gain is twice this.
     """
     return left_sum * left_sum * weight / (left_weight * (weight - left_weight))
-
-
-@subkernel
-def order_by_key(keys: Floats, order: Any, count: int) -> None:
-    """Fill `order[:count]` with the indices of `keys[:count]`, from the lowest key up.
-
-    With categories in order of their mean, or of one class's share of two, the best subset is a
-    prefix (Breiman et al., 1984). This is a Shell sort, which compiles in a fraction of the
-    time that `np.argsort` takes and is quicker on the usual handful of categories.
-    """
-    for index in range(count):
-        order[index] = index
-    step = 1
-    while step * 9 < count:
-        step = step * 3 + 1
-    while step > 0:
-        for index in range(step, count):
-            moving = order[index]
-            key = keys[moving]
-            at = index
-            while at >= step and keys[order[at - step]] > key:
-                order[at] = order[at - step]
-                at -= step
-            order[at] = moving
-        step //= 3

@@ -1,17 +1,16 @@
 """Sorting the levels of a text column by a key, without a branch that depends on the keys.
 
-Ensembles do this at every node of every tree, where a comparison sort would spend most of the
-fit on mispredicted branches.
+With levels in order of their mean, or of one class's share of two, the best subset is a prefix
+(Breiman et al., 1984). Learners do this at every node, where a comparison sort would spend most
+of the fit on mispredicted branches.
 """
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rulecraft.kernels import subkernel
+from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import bits_of, ix
-from rulecraft.trees import Floats
+from rulecraft.kernels.pointers import Pointer, address
+from rulecraft.kernels.vectors import LANES, load, repeat, store, where
 
 # Up to here, counting the smaller keys for each key, with vector compares, beats a radix sort.
 _FEW = 160
@@ -25,37 +24,48 @@ def sorting_room(n_levels: int) -> int:
     return 2 * n_levels + _DIGITS
 
 
-@subkernel
-def sort_levels(codes: Any, keys: Floats, count: int, order: Any, words: NDArray[np.int64]) -> None:
+@inlined
+def sort_levels(codes: Any, keys: Any, count: int, order: Any, scratch: Any) -> None:
     """Fill `order[:count]` with the ascending `codes[:count]` in order of `keys[:count]`.
 
-    Keys that agree to six digits count as equal, and keep their codes' order.
+    Keys that agree to six digits count as equal, and keep their codes' order. So measure them
+    from the node's mean. The arrays may be pointers.
     """
+    words = address(scratch, 0)
     for index in range(count):
         bits = bits_of(keys[ix(index)] + 0.0)
         ascending = bits ^ ((bits >> 63) & (2**63 - 1))
-        words[ix(index)] = ascending >> _CODE_BITS << _CODE_BITS | codes[ix(index)]
-    if count <= _FEW:
+        words[index] = ascending >> _CODE_BITS << _CODE_BITS | codes[ix(index)]
+    if count > _FEW:
+        _radix_sort(words, count)
         for index in range(count):
-            word, below = words[ix(index)], 0
-            for other in range(count):
-                below += words[ix(other)] < word
-            order[ix(below)] = codes[ix(index)]
+            order[ix(index)] = words[index] & (2**_CODE_BITS - 1)
         return
-    source, target, places = words[:count], words[count : 2 * count], words[2 * count :]
+    places = address(words, count + LANES)
+    for first in range(0, count, LANES):
+        block, below = load(words, first), repeat(0)
+        for other in range(count):
+            below = where(block > words[other], below + 1, below)
+        store(places, first, below)
+    for index in range(count):
+        order[ix(places[index])] = codes[ix(index)]
+
+
+@subkernel
+def _radix_sort(words: Pointer, count: int) -> None:
+    """By the upper halves. An even number of passes leaves the words where they were."""
+    source, target, places = words, address(words, count), address(words, 2 * count)
     for shift in range(_CODE_BITS, 64, _DIGIT_BITS):
         sign = _DIGITS // 2 if shift + _DIGIT_BITS == 64 else 0
         for digit in range(_DIGITS):
-            places[ix(digit)] = 0
-        for word in source:
-            places[ix((word >> shift) & (_DIGITS - 1) ^ sign)] += 1
+            places[digit] = 0
+        for index in range(count):
+            places[(source[index] >> shift) & (_DIGITS - 1) ^ sign] += 1
         place = 0
         for digit in range(_DIGITS):
-            places[ix(digit)], place = place, place + places[ix(digit)]
-        for word in source:
-            at = ix((word >> shift) & (_DIGITS - 1) ^ sign)
-            target[ix(places[at])] = word
-            places[at] += 1
+            places[digit], place = place, place + places[digit]
+        for index in range(count):
+            digit = (source[index] >> shift) & (_DIGITS - 1) ^ sign
+            target[places[digit]] = source[index]
+            places[digit] += 1
         source, target = target, source
-    for index in range(count):
-        order[ix(index)] = source[ix(index)] & (2**_CODE_BITS - 1)

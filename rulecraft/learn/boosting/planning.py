@@ -12,17 +12,12 @@ import numpy as np
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import ix, variable
-from rulecraft.learn.binned_trees import (
-    dequeue,
-    draw_feature,
-    enqueue,
-    gain_of,
-    random_share,
-    write_split,
-)
+from rulecraft.learn.binned_trees import gain_of, write_split
 from rulecraft.learn.boosting.scales import set_luck, set_scales
 from rulecraft.learn.boosting.search import mark_sides
 from rulecraft.learn.boosting.workspace import Histograms, Limits, Tree, Workspace
+from rulecraft.learn.draws import draw_feature, random_share
+from rulecraft.learn.queue import dequeue, enqueue
 from rulecraft.trees import LEAF
 
 # Python asks for one of the first two. The team carries out the others.
@@ -96,7 +91,7 @@ def _prepare_search(histograms: Histograms, tree: Tree, limits: Limits, state: A
             drawn[ix(column)] = wanted and everything
         for index in range(limits.max_features if wanted and not everything else 0):
             share = random_share(state.seed + 1 + node, index)
-            drawn[draw_feature(tree.features, index, share)] = True
+            drawn[draw_feature(tree.features, len(drawn), index, share)] = True
 
 
 @inlined

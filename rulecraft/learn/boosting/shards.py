@@ -4,9 +4,9 @@ from typing import Any
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import add_pair, holds_bytes, ix, prefetch
-from rulecraft.learn.binned_trees import random_share
 from rulecraft.learn.binning import ROW_UNIT
 from rulecraft.learn.boosting.workspace import BYTE_STRIDE, LOOK_AHEAD, Shards, Tree
+from rulecraft.learn.draws import random_share
 from rulecraft.trees import LEAF, Flags, Floats
 
 # A wide table is tallied in tiles, so that the cells in use and the tile's rows both stay cached.

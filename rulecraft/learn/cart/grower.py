@@ -82,7 +82,7 @@ class _Grower:
             share = self.n_rows // (_SUBTREES_PER_THREAD * self.threads)
             small = max(share, state["pause_rows"])
         helpers: list[Worker] = []
-        size = self._size(worker.open_nodes[0]) if state["next_node"] else self.n_rows
+        size = self._size(worker.queue["node"][0]) if state["next_node"] else self.n_rows
         while True:
             worker = with_room_for_cuts(worker)
             if size >= state["pause_rows"]:
@@ -94,7 +94,7 @@ class _Grower:
             state["rows_done"] = 0
             if not (state["n_open"] and state["splits_left"]):
                 return worker
-            if (size := self._size(worker.open_nodes[0])) <= small:
+            if (size := self._size(worker.queue["node"][0])) <= small:
                 return worker
 
     def _split_together(self, worker: Worker, helpers: list[Worker]) -> None:
@@ -116,14 +116,14 @@ class _Grower:
 
     def _grow_subtrees(self, top: Worker, cuts: list[Floats]) -> int:
         """Grow each open node in its own range of the nodes. Adds to `cuts`; counts new nodes."""
-        roots = sorted(top.open_nodes[: top.state["n_open"]].tolist(), key=self._size)[::-1]
+        roots = sorted(top.queue["node"][: top.state["n_open"]].tolist(), key=self._size)[::-1]
         firsts = [int(top.state["next_node"])]
         for root in roots:
             firsts.append(firsts[-1] + self._most_nodes(root) - 1)
 
         def grow_subtree(index: int) -> tuple[int, Floats]:
             worker = new_worker(self.table, self._size(roots[index]))
-            worker.open_nodes[0] = roots[index]
+            worker.queue["node"][0] = roots[index]
             state = worker.state
             state["n_open"], state["next_node"] = 1, firsts[index]
             worker = self._run(worker)

@@ -29,6 +29,8 @@ from rulecraft.learn.cart.routing import (
 )
 from rulecraft.learn.cart.search import CLOSED, is_finished, search_columns
 from rulecraft.learn.criteria import ENTROPY
+from rulecraft.learn.draws import draw_feature, random_share
+from rulecraft.learn.queue import dequeue, enqueue
 
 DIVIDE, SWEEP, SETTLE = 1, 2, 4
 ALL_STEPS = DIVIDE | SWEEP | SETTLE
@@ -51,7 +53,10 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
     cells = 0
     while True:
         if steps & DIVIDE:
-            state.parent = _pop(worker) if state.next_node else -1
+            state.parent = -1
+            if state.next_node:
+                state.parent = dequeue(worker.queue, state.n_open)
+                state.n_open -= 1
             if state.parent >= 0 and table.n_levels[nodes[state.parent].feature]:
                 # Finding the subset again is cheaper than keeping each that was briefly the best.
                 column, found[0].gain = intp(nodes[state.parent].feature), NO_GAIN
@@ -79,7 +84,7 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
                 _settle(limits, worker, node, child + side, found[side])
         if steps != ALL_STEPS or state.n_open == 0 or state.splits_left == 0:
             return
-        size = nodes[worker.open_nodes[0]].stop - nodes[worker.open_nodes[0]].start
+        size = nodes[worker.queue[0].node].stop - nodes[worker.queue[0].node].start
         cells += size * last
         if size > state.pause_rows or cells > _CELLS_PER_CALL or state.n_cuts > state.most_cuts:
             return
@@ -153,7 +158,8 @@ def _settle(limits: Record, worker: Worker, node: Record, index: int, found: Rec
         priority = float(index)
     else:
         priority = node.gain if worker.state.order == BEST_FIRST else float(node.stop - node.start)
-    _push(worker, index, priority)
+    enqueue(worker.queue, worker.state.n_open, index, priority)
+    worker.state.n_open += 1
 
 
 @inlined
@@ -164,45 +170,5 @@ def _draw(limits: Record, worker: Worker, node: Record, drawn: int) -> int:
         for index in range(limits.n_columns):
             columns[index] = index
     # Seeded by the node's place, so that it does not matter which thread gets here, or when.
-    stream = _scrambled(_scrambled(limits.seed) ^ (node.start << 32 | node.stop))
-    random = _scrambled(stream + drawn)
-    pick = drawn + (random >> 32 & ID_MASK) % (limits.n_columns - drawn)
-    column, columns[pick] = columns[pick], columns[drawn]
-    return intp(column)  # type: ignore[no-any-return]
-
-
-@inlined
-def _scrambled(state: int) -> int:
-    """A step in the manner of SplitMix64, in wrapping signed arithmetic."""
-    state -= 0x61C8864680B583EB
-    state = (state ^ (state >> 30 & 2**34 - 1)) * -0x40A7B892E31B1A47
-    state = (state ^ (state >> 27 & 2**37 - 1)) * -0x6B2FB644ECCEEE15
-    return state ^ (state >> 31 & 2**33 - 1)
-
-
-@inlined
-def _push(worker: Worker, node: int, priority: float) -> None:
-    nodes, priorities = worker.open_nodes, worker.priorities
-    at = worker.state.n_open
-    worker.state.n_open += 1
-    while at > 0 and priorities[(at - 1) >> 1] < priority:
-        above = (at - 1) >> 1
-        nodes[at], priorities[at] = nodes[above], priorities[above]
-        at = above
-    nodes[at], priorities[at] = node, priority
-
-
-@inlined
-def _pop(worker: Worker) -> int:
-    nodes, priorities = worker.open_nodes, worker.priorities
-    worker.state.n_open -= 1
-    top, last, at = nodes[0], worker.state.n_open, 0
-    while 2 * at + 1 < last:
-        below = 2 * at + 1
-        below += below + 1 < last and priorities[below + 1] > priorities[below]
-        if priorities[below] <= priorities[last]:
-            break
-        nodes[at], priorities[at] = nodes[below], priorities[below]
-        at = below
-    nodes[at], priorities[at] = nodes[last], priorities[last]
-    return int(top)
+    share = random_share(limits.seed + (node.start << 32 | node.stop), drawn)
+    return intp(draw_feature(columns, limits.n_columns, drawn, share))  # type: ignore[no-any-return]

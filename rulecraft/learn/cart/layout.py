@@ -123,8 +123,8 @@ class Levels(NamedTuple):
     entry_labels: Indices
     entry_sums: Floats
     keys: Floats
-    ranks: Words
-    places: Words  # By rank: where in `order` the next level of that rank goes.
+    numbers: Indices  # 0, 1, 2, …
+    sorting: Words
     order: Indices
     chosen: Indices
     # By label.
@@ -136,8 +136,7 @@ class Worker(NamedTuple):
     """What one thread keeps to itself."""
 
     state: Record
-    open_nodes: Indices  # A heap, with `priorities`.
-    priorities: Floats
+    queue: Records  # Of the open nodes.
     cuts: Floats
     found: Records  # For each of the two new children, as is `totals`.
     totals: Floats  # Weight per label.

@@ -6,11 +6,11 @@ along the first principal component of their class shares (Coppersmith, Hong and
 and then again along the difference between the two sides, for as long as that gains.
 """
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.pointers import Pointer
-from rulecraft.kernels.vectors import LANES, lane_numbers, load, repeat, store, where
 from rulecraft.learn.cart.layout import (
     ID_MASK,
     NO_GAIN,
@@ -19,7 +19,8 @@ from rulecraft.learn.cart.layout import (
     lightest_side,
     rounded_gain,
 )
-from rulecraft.learn.criteria import class_mass, class_term, order_by_key, squared_error_gain
+from rulecraft.learn.criteria import class_mass, class_term, squared_error_gain
+from rulecraft.learn.level_order import sort_levels
 
 # The most levels whose subsets are all tried. Each step down the tree may have twice the nodes,
 # so each gets one level fewer, down to the second figure.
@@ -27,7 +28,6 @@ _EXHAUSTIVE_AT_ROOT, _EXHAUSTIVE_ANYWHERE = 16, 5
 _POWER_STEPS = 3
 _REFINEMENTS = 3
 _ROWS_TO_REFINE = 8  # Per level. With fewer, the levels' class shares are mostly chance.
-_MOST_RANKED = 512
 
 
 @subkernel
@@ -111,7 +111,7 @@ def _tally_numbers(
 def _tally_classes(
     words: Pointer, node: Record, limits: Record, labels: Pointer, weights: Pointer, levels: Levels
 ) -> float:
-    """Likewise for classes, where a key is the first label's share."""
+    """Likewise for classes, where a key is the first label's share, less that in the node."""
     n, weighted, totals, sums = node.stop - node.start, limits.weighted, levels.totals, levels.sums
     entry_labels, ceiling = levels.entry_labels, node.mass
     for label in range(node.n_classes):
@@ -138,6 +138,8 @@ def _tally_classes(
         ceiling -= class_mass(terms, weight, limits.criterion)
         level += 1
     levels.in_use[0], levels.starts[level], levels.first_entries[level] = level, n, n_entries
+    for each in range(level if node.n_classes == 2 else 0):
+        levels.keys[each] -= totals[0] / node.weight
     return float(ceiling)
 
 
@@ -171,28 +173,10 @@ def _project(node: Record, levels: Levels, refining: bool) -> None:
 
 
 @inlined
-def _put_in_order(levels: Levels) -> None:
-    """Order the levels by key. For hundreds, counting the lower keys beats a sort's branches."""
-    count, keys, ranks, order = int(levels.in_use[0]), levels.keys, levels.ranks, levels.order
-    if count > _MOST_RANKED:
-        order_by_key(keys, order, count)
-        return
-    for first in range(0, count, LANES):
-        block, lower = load(keys, first), repeat(0)
-        for level in range(count):
-            lower = where(block > keys[level], lower + 1, lower)
-        store(ranks, first, lower)
-        store(levels.places, first, lane_numbers() + first)
-    for level in range(count):
-        order[levels.places[ranks[level]]] = level
-        levels.places[ranks[level]] += 1
-
-
-@inlined
 def _best_prefix(node: Record, limits: Record, levels: Levels, best: float) -> tuple[float, float]:
     """Improve on `best` and `levels.chosen`. Also returns the best gain if there were no limits."""
-    _put_in_order(levels)
-    count, left = levels.in_use[0], levels.sums
+    count, left = np.int64(levels.in_use[0]), levels.sums
+    sort_levels(levels.numbers, levels.keys, count, levels.order, levels.sorting)
     for label in range(node.n_classes):
         left[label] = 0.0
     unlimited, total, weight, rows, taken = NO_GAIN, 0.0, 0.0, 0, 0

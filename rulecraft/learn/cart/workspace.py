@@ -16,6 +16,8 @@ from rulecraft.learn.cart.layout import (
 )
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.criteria import ENTROPY
+from rulecraft.learn.level_order import sorting_room
+from rulecraft.learn.queue import WAITING
 
 _FIRST_CUTS = 4096
 _UNLIMITED = 2**62
@@ -57,8 +59,7 @@ def new_worker(table: Table, n_rows: int) -> Worker:
     state["splits_left"] = state["pause_rows"] = _UNLIMITED
     return Worker(
         state=state,
-        open_nodes=np.empty(n_rows // 2 + 1, np.int32),
-        priorities=np.empty(n_rows // 2 + 1),
+        queue=np.empty(n_rows // 2 + 1, WAITING),
         cuts=np.empty(_FIRST_CUTS + 2 * n_levels + 1),
         found=np.empty(2, SPLIT),
         totals=np.empty(2 * n_classes),
@@ -88,9 +89,9 @@ def _new_levels(n_levels: int, n_classes: int, n_rows: int) -> Levels:
         entry_levels=np.empty(n_entries, np.int32),
         entry_labels=np.zeros(n_entries, np.int32),
         entry_sums=np.empty(n_entries),
-        keys=np.zeros(n_levels + LANES),
-        ranks=np.empty(n_levels + LANES, np.int64),
-        places=np.empty(n_levels + LANES, np.int64),
+        keys=np.empty(n_levels),
+        numbers=np.arange(n_levels, dtype=np.int32),
+        sorting=np.empty(sorting_room(n_levels), np.int64),
         order=np.empty(n_levels, np.int32),
         chosen=np.empty(n_levels, np.int32),
         totals=np.empty(n_classes),

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.intrinsics import ix
-from rulecraft.learn.binned_trees import BinnedTree, random_share, unit_of
+from rulecraft.learn.binned_trees import BinnedTree, unit_of
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.draws import random_share
 from rulecraft.learn.forest.settings import ForestSettings
 from rulecraft.learn.settings import is_whole, row_count
 from rulecraft.trees import LEAF, Floats

@@ -6,10 +6,11 @@ import numpy as np
 
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import ix, variable
-from rulecraft.learn.binned_trees import BinnedTree, dequeue, enqueue, write_split
+from rulecraft.learn.binned_trees import BinnedTree, write_split
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.forest.search import best_split, summarize
 from rulecraft.learn.forest.workspace import Limits, Workspace
+from rulecraft.learn.queue import dequeue, enqueue
 from rulecraft.trees import LEAF, Floats
 
 _LIGHTEST = 2.0**-100  # Samples hold their weight in single precision.

@@ -9,15 +9,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from rulecraft.kernels import inlined
 from rulecraft.kernels.intrinsics import ix, take_flags
 from rulecraft.kernels.vectors import LANES
-from rulecraft.learn.binned_trees import (
-    GAIN_TOLERANCE,
-    draw_feature,
-    gain_of,
-    place_of,
-    random_share,
-)
+from rulecraft.learn.binned_trees import GAIN_TOLERANCE, gain_of, place_of
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.criteria import GINI
+from rulecraft.learn.draws import draw_feature, random_share
 from rulecraft.learn.forest.scans import (
     clear,
     gain_by_luck,
@@ -110,7 +105,9 @@ def best_split(
         perfect = node.n_classes == 0 and best_merit >= node.mass * (1 - GAIN_TOLERANCE)
         if varied and (n_drawn >= limits.max_features or perfect):
             break
-        feature = draw_feature(work.features, n_drawn, random_share(seed, n_drawn))
+        feature = draw_feature(
+            work.features, len(work.features), n_drawn, random_share(seed, n_drawn)
+        )
         codes = orders.codes[ix(free)]
         count = _read_codes(bins, feature, samples, codes, orders)
         if count < 2:

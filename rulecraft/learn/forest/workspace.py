@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from rulecraft.kernels.intrinsics import aligned_zeros
 from rulecraft.kernels.vectors import LANES
-from rulecraft.learn.binned_trees import NODE, WAITING, most_cuts
+from rulecraft.learn.binned_trees import NODE, most_cuts
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.level_order import sorting_room
+from rulecraft.learn.queue import WAITING
 from rulecraft.trees import Flags, Floats, Indices
 
 STRIPES = 4

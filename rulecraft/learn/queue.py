@@ -1,0 +1,37 @@
+"""The leaves that wait to be split, as a binary heap."""
+
+from typing import Any
+
+import numpy as np
+
+from rulecraft.kernels import subkernel
+from rulecraft.kernels.intrinsics import ix
+
+WAITING = np.dtype([("priority", np.float64), ("node", np.int64)])
+
+
+@subkernel
+def enqueue(queue: Any, size: int, node: int, priority: float) -> None:
+    """Add a node to the binary heap `queue[:size]`."""
+    at = size
+    while at > 0 and queue[ix((at - 1) >> 1)].priority < priority:
+        queue[ix(at)] = queue[ix((at - 1) >> 1)]
+        at = (at - 1) >> 1
+    queue[ix(at)].priority = priority
+    queue[ix(at)].node = node
+
+
+@subkernel
+def dequeue(queue: Any, size: int) -> int:
+    """Remove the node of the highest priority from the binary heap `queue[:size]`."""
+    node: int = queue[0].node
+    last = size - 1
+    at, child = 0, 1
+    while child < last:
+        child += queue[ix(child + 1)].priority > queue[ix(child)].priority
+        if queue[ix(child)].priority <= queue[ix(last)].priority:
+            break
+        queue[ix(at)] = queue[ix(child)]
+        at, child = child, 2 * child + 1
+    queue[ix(at)] = queue[ix(last)]
+    return node
