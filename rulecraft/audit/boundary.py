@@ -8,17 +8,16 @@ import random
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from rulecraft.audit.places import Place, Region, Source, places_of
 from rulecraft.compiler import executable
 from rulecraft.ir import Block, Input, Model, Use, Value
-from rulecraft.ir.logic import AllOf, Formula, Test, negation, tests_in
-from rulecraft.ir.paths import Possible, narrowed, walk_paths
+from rulecraft.ir.logic import AllOf, Formula, Test, all_of, negation, tests_in
+from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import cut_literal
-from rulecraft.ir.regions import Budget, OutOfBudget, example_value, find_region
+from rulecraft.ir.regions import Budget, OutOfBudget, example_value
 from rulecraft.ir.values import (
     DOMAINS,
-    EVERYTHING,
     MISSING,
     PRESENT,
     ValueSet,
@@ -35,6 +34,7 @@ _MOST_ROWS = 100_000
 _FEWEST_ROWS = 1_000
 # Bounds rows x trees and rows x inputs, which is what every target's time goes by.
 _MOST_WORK = 3_000_000
+_LINES_PER_TREE = 10  # A long policy counts as a tree for every so many lines that a row meets.
 _STEPS_PER_SEARCH = 20_000
 _USUAL_ROWS_PER_LINE = 4
 _HIRAGANA, _KATAKANA = range(0x3041, 0x3097), range(0x30A1, 0x30F7)
@@ -49,28 +49,21 @@ class Boundary:
     sampled: bool  # Whether the limit left some rows out.
 
 
-class _Place(NamedTuple):
-    """What a row must satisfy to arrive at a line, and the line's own test."""
-
-    possible: Possible
-    compound: tuple[Formula, ...]  # The part of the path that `possible` cannot hold.
-    formula: Formula | None
-    is_rule: bool
-
-
 def boundary_rows(model: Model, limit: int | None = None) -> Boundary:
     """At most `limit` rows, each with every input. The same model always gives the same rows."""
     model = executable(model)
     blocks = _all_blocks(model)
     if limit is None:
-        work = max(len(blocks), len(model.inputs))
+        scans = sum(map(_lines_met, blocks)) // _LINES_PER_TREE
+        work = max(len(blocks), len(model.inputs), scans)
         limit = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_WORK // work))
     builder = _RowBuilder(model)
     has_test = [line.condition is not None for block in blocks for _, line in walk(block)]
     share = min(1.0, limit / (_USUAL_ROWS_PER_LINE * len(has_test)))
-    places = [p for p in _places(model, {}, ()) if share == 1 or builder.random.random() < share]
+    places = [p for p in _places(model, None) if share == 1 or builder.random.random() < share]
     builder.learn_fillers(places)
     builder.random.shuffle(places)
+
     rows: list[Row] = []
     probed = 0
     for place in places:
@@ -85,20 +78,21 @@ def _all_blocks(model: Model) -> list[Block]:
     return [*blocks_of(model), *(b for use in uses_in(model) for b in blocks_of(use.model))]
 
 
-def _places(model: Model, outer: Possible, compound: tuple[Formula, ...]) -> Iterator[_Place]:
+def _lines_met(block: Block) -> int:
+    """How many lines a row has met on its way to a line, on average."""
+    met, counts = [0], []
+    for depth, _ in walk(block):
+        met[depth:] = [met[min(depth, len(met) - 1)] + 1]
+        counts.append(met[-1])
+    return sum(counts) // len(counts)
+
+
+def _places(model: Model, caller: Place | None) -> Iterator[Place]:
     for block in blocks_of(model):
-        arriving = [compound]
-        for depth, line, formula, possible in walk_paths(block, outer):
-            del arriving[depth + 1 :]
-            path = arriving[depth]
-            yield _Place(possible, path, formula, not isinstance(line.then, Block))
-            taken = path
-            if formula is not None and not isinstance(formula, Test):
-                arriving[depth], taken = (*path, negation(formula)), (*path, formula)
-            if isinstance(line.then, Block):
-                arriving.append(taken)
-            elif isinstance(line.then, Use):
-                yield from _places(line.then.model, narrowed(possible, formula), taken)
+        for place in places_of(block, Source(model), caller):
+            yield place
+            if isinstance(place.line.then, Use):  # In the executable form, of an ensemble.
+                yield from _places(place.line.then.model, place)
 
 
 class _RowBuilder:
@@ -108,7 +102,7 @@ class _RowBuilder:
         self.fillers = {name: [example_value(c, PRESENT)] for name, c in self.inputs.items()}
         self.examples: dict[tuple[str, ValueSet], Value | None] = {}
 
-    def learn_fillers(self, places: list[_Place]) -> None:
+    def learn_fillers(self, places: list[Place]) -> None:
         """Free inputs take varied ordinary values, so that a row also exercises other trees."""
         for place in places:
             for test in tests_in(place.formula) if place.formula is not None else ():
@@ -116,25 +110,17 @@ class _RowBuilder:
                     if side and not (side.texts and side.base):
                         self.fillers[test.input].append(self._example(test.input, side))
 
-    def rows_at(self, place: _Place) -> Iterator[Row]:
-        possible, path, formula, is_rule = place
-        if is_rule:
-            region = _solve((*path, formula) if formula is not None else path, possible)
-            if region is not None:
-                yield self._row(region)
-        for test, others in _sensitised(formula, ()) if formula is not None else ():
+    def rows_at(self, place: Place) -> Iterator[Row]:
+        if place.is_rule and (box := _witness(place.region)) is not None:
+            yield self._row(box)
+        for test, others in _sensitised(place.formula, ()) if place.formula is not None else ():
             name = test.input
             for value in _edge_values(self.inputs[name], test.values):
-                missing = value is None or value != value
-                only = MISSING if value is None or missing else ValueSet.of([value])
-                if not only & possible.get(name, EVERYTHING):
-                    continue
-                pinned = {**possible, name: only}
-                region = _solve((*path, *others), pinned)
-                if region is None and others:
-                    region = _solve(path, pinned)
-                if region is not None:
-                    yield self._row(region, skip=name) | {name: value}
+                only = MISSING if value is None or value != value else ValueSet.of([value])
+                pinned = place.arriving.where(Test(name, only))
+                box = _witness(pinned.where(all_of(others))) if others else None
+                if (box := box or _witness(pinned)) is not None:
+                    yield self._row(box, skip=name) | {name: value}
 
     def _row(self, region: Possible, skip: str | None = None) -> Row:
         return {
@@ -150,12 +136,9 @@ class _RowBuilder:
         return self.examples[name, values]
 
 
-def _solve(formulas: tuple[Formula, ...], possible: Possible) -> Possible | None:
-    if all(isinstance(formula, Test) for formula in formulas):
-        region = narrowed(possible, AllOf(formulas))
-        return region if all(region.values()) else None
+def _witness(region: Region) -> Possible | None:
     try:
-        return find_region(formulas, possible, Budget(_STEPS_PER_SEARCH))
+        return region.witness(Budget(_STEPS_PER_SEARCH))
     except OutOfBudget:  # Costs one row; the coverage that is reported is measured.
         return None
 

@@ -6,7 +6,7 @@ A set of boxes is an integer with a bit for each, so one input is settled in a f
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from operator import or_
 
 from rulecraft.ir.paths import Possible
@@ -16,6 +16,13 @@ from rulecraft.ir.values import ValueSet
 _MOST_BITS = 2**28
 _FEWEST_CELLS = 32
 _MOST_TEXTS = 256
+
+
+def box_set(numbers: Iterable[int], size: int) -> int:
+    flags = bytearray(size // 8 + 1)
+    for number in numbers:
+        flags[number >> 3] |= 1 << (number & 7)
+    return int.from_bytes(flags, "little")
 
 
 class BoxIndex:
@@ -28,9 +35,9 @@ class BoxIndex:
         cells = max(_FEWEST_CELLS, _MOST_BITS // max(1, len(boxes) * len(bounded)))
         self._axes = {name: _Axis(sets, len(boxes), cells) for name, sets in bounded.items()}
 
-    def meeting(self, box: Possible, before: int | None = None) -> Iterator[int]:
+    def meeting(self, box: Possible, before: int | None = None, without: int = 0) -> Iterator[int]:
         """The numbers, rising and below `before`, of all boxes that meet `box` and a few more."""
-        found = (1 << (self._size if before is None else before)) - 1
+        found = ((1 << (self._size if before is None else before)) - 1) & ~without
         for name, values in box.items():
             if found and name in self._axes:
                 found &= self._axes[name].meeting(values)
@@ -91,11 +98,7 @@ class _Axis:
         return first, len(edges) if open_above else bisect_left(edges, cuts[-1])
 
     def _bits(self, groups: Iterable[list[int]]) -> int:
-        flags = bytearray(self._size // 8 + 1)
-        for numbers in groups:
-            for number in numbers:
-                flags[number >> 3] |= 1 << (number & 7)
-        return int.from_bytes(flags, "little")
+        return box_set(chain.from_iterable(groups), self._size)
 
 
 def _edges(sets: dict[ValueSet, list[int]], most: int) -> list[float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,23 +10,20 @@ from typing import NamedTuple
 
 from rulecraft.audit.box_index import BoxIndex
 from rulecraft.ir import NO_DECISION, Block, Input, Label, Line, Model, Outcome, Use, Value
-from rulecraft.ir.logic import AllOf, Formula, Test, formula_of, negation, tests_in
-from rulecraft.ir.paths import Possible, narrowed
+from rulecraft.ir.logic import AllOf, Formula, Test, negation, tests_in
+from rulecraft.ir.paths import Possible, arrivals, narrowed
 from rulecraft.ir.regions import Budget, example_value, find_region, intersection
 from rulecraft.ir.values import EVERYTHING, MISSING, ValueSet
 from rulecraft.ir.walk import walk
 
-# Failed tests on one input are gathered up to this size before they join the path's own set.
-# Joining each at once would copy that set for every line of a long look-up table.
-_GATHERED = 256
 _STEPS_PER_RIVAL = 10
-_MANY_RIVALS, _FIRST_HEEDED = 400, 8
+_MANY_RIVALS, _FIRST_HEEDED = 64, 8
 
 _Row = Mapping[str, Value | None]
 
 
 class _Rivals:
-    """The lines of a block that test several inputs. No box can say that a row failed them."""
+    """The lines of a block, such as `a and b`, of which no box can say that a row failed them."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -135,7 +132,7 @@ class Place:
     source: Source
     formula: Formula | None
     parent: Place | None  # The line that opened this one's block, or that uses its file.
-    arriving: Possible  # At least what is possible for the rows that get as far as this line.
+    arriving: Region  # At least the rows that get as far as this line.
     region: Region
     is_rule: bool  # Whether it decides. A gap counts as a rule, and so does `use` of an ensemble.
 
@@ -166,43 +163,26 @@ class Place:
         return {c: p for c, p in zip(classes, then.probabilities(classes), strict=True) if p}
 
 
-@dataclass(slots=True)
-class _OpenBlock:
-    """What the lines of a block so far have left over."""
-
-    parent: Place | None
-    left: Region
-    rivals: _Rivals
-    gathered: Test | None = None
-
-    def take(self, formula: Formula | None) -> Region:
-        """The rows that the next line takes."""
-        gathered = self.gathered
-        if gathered is not None and not _continues(gathered, formula):
-            self.left, gathered = self.left.where(gathered), None
-        box, tests, rivals = self.left.where(formula)
-        if gathered is not None:
-            box[gathered.input] &= gathered.values
-        if self.rivals.boxes:
-            rivals += ((self.rivals, len(self.rivals.boxes)),)
-        if isinstance(formula, Test):
-            failed = ~formula.values
-            gathered = Test(formula.input, failed if gathered is None else gathered.values & failed)
-        elif formula is not None:
-            self.rivals.boxes.append(narrowed({}, formula))
-            self.rivals.failures.append(negation(formula))
-        self.gathered = gathered
-        return Region(box, tests, rivals)
-
-
-def _continues(gathered: Test, formula: Formula | None) -> bool:
-    size = len(gathered.values.cuts) + len(gathered.values.texts)
-    return isinstance(formula, Test) and formula.input == gathered.input and size < _GATHERED
-
-
-def places_of(block: Block, source: Source, *, follow_uses: bool = True) -> list[Place]:
+def places_of(
+    block: Block, source: Source, caller: Place | None = None, *, follow_uses: bool = True
+) -> list[Place]:
     """Every line in reading order. A top block with no `otherwise` gets a last place, its gap."""
-    return list(_places(block, source, None, follow_uses))
+    places = []
+    stack = [_places_in(_closed(block), source, caller)]
+    while stack:
+        for place in stack[-1]:
+            places.append(place)
+            then = place.line.then
+            if isinstance(then, Block):
+                stack.append(_places_in(then.lines, source, place))
+                break
+            if follow_uses and isinstance(then, Use) and isinstance(then.model.body, Block):
+                places += places_of(then.model.body, source.used_by(place.line, then), place)
+            else:
+                place.is_rule = True
+        else:
+            stack.pop()
+    return places
 
 
 def rules_of(model: Model) -> list[Place]:
@@ -215,31 +195,22 @@ def rules_of(model: Model) -> list[Place]:
     return [place for place in places_of(block, Source(model)) if place.is_rule]
 
 
-def _places(block: Block, source: Source, caller: Place | None, follow: bool) -> Iterator[Place]:
-    entry = EVERYWHERE if caller is None else caller.region
-    blocks = [_OpenBlock(caller, entry, _Rivals(source.model))]
-    for depth, line in _closed(block):
-        del blocks[depth + 1 :]
-        own, then = blocks[depth], line.then
-        formula = None if line.condition is None else formula_of(line.condition)
-        region = own.take(formula)
-        place = Place(line, source, formula, own.parent, own.left.box, region, is_rule=False)
-        if isinstance(then, Block):
-            blocks.append(_OpenBlock(place, region, _Rivals(source.model)))
-            yield place
-        elif follow and isinstance(then, Use) and isinstance(then.model.body, Block):
-            yield place
-            yield from _places(then.model.body, source.used_by(line, then), place, follow)
-        else:
-            place.is_rule = True
-            yield place
+def _places_in(lines: Sequence[Line], source: Source, parent: Place | None) -> Iterator[Place]:
+    box, tests, outer = EVERYWHERE if parent is None else parent.region
+    own = _Rivals(source.model)
+    for line, formula, possible, is_settled in arrivals(lines, box):
+        arriving = Region(possible, tests, (*outer, (own, len(own.boxes))) if own.boxes else outer)
+        yield Place(line, source, formula, parent, arriving, arriving.where(formula), is_rule=False)
+        if formula is not None and not is_settled:
+            own.boxes.append(narrowed({}, formula))
+            own.failures.append(negation(formula))
 
 
-def _closed(block: Block) -> Iterable[tuple[int, Line]]:
-    lines = list(walk(block))
-    if block.lines[-1].condition is not None:
-        lines.append((0, Line(None, NO_DECISION, number=lines[-1][1].number)))
-    return lines
+def _closed(block: Block) -> Sequence[Line]:
+    if block.lines[-1].condition is None:
+        return block.lines
+    *_, (_, last) = walk(block)
+    return *block.lines, Line(None, NO_DECISION, number=last.number)
 
 
 def sources_of(model: Model) -> list[Source]:

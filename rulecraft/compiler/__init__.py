@@ -8,6 +8,7 @@ from rulecraft.compiler.passes.chain_blocks import chain_blocks
 from rulecraft.compiler.passes.close_gaps import close_gaps
 from rulecraft.compiler.passes.drop_decided import drop_decided
 from rulecraft.compiler.passes.fold_outcomes import fold_outcomes
+from rulecraft.compiler.passes.index_tables import index_tables
 from rulecraft.compiler.passes.inline_uses import inline_uses
 from rulecraft.compiler.passes.limit_nesting import limit_nesting
 from rulecraft.compiler.passes.merge_bounds import merge_bounds
@@ -27,6 +28,7 @@ SIMPLIFY: tuple[Pass, ...] = (drop_decided, chain_blocks, merge_bounds, fold_out
 PREPARE: tuple[Pass, ...] = (
     nest_for_speed,
     close_gaps,
+    index_tables,
     lambda model: inline_uses(model, executable),
     limit_nesting,
 )

@@ -4,8 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from rulecraft.ir.nodes import And, Atom, Between, Compare, Condition, In, Node, Not, Or, Value
-from rulecraft.ir.values import MISSING, PRESENT, ValueSet, before, position_of, type_of
+from rulecraft.ir.nodes import (
+    And,
+    Atom,
+    Between,
+    Compare,
+    Condition,
+    In,
+    Line,
+    Node,
+    Not,
+    Or,
+    Value,
+)
+from rulecraft.ir.values import MISSING, PRESENT, ValueSet, before, position_of, type_of, union
 
 
 class Test(Node, frozen=True):
@@ -101,12 +113,15 @@ def _joined(parts: Iterable[Formula], kind: type[AllOf] | type[AnyOf]) -> Formul
 
 
 def _merged(sets: list[ValueSet], intersect: bool) -> ValueSet:
-    # By halves: one at a time is quadratic in a long `x = 1 or x = 2 or …`.
     if len(sets) == 1:
         return sets[0]
-    half = len(sets) // 2
-    first, second = _merged(sets[:half], intersect), _merged(sets[half:], intersect)
-    return first & second if intersect else first | second
+    return ~union([~values for values in sets]) if intersect else union(sets)
+
+
+def run_key(line: Line) -> str | int:
+    """For `groupby`: equal for lines that test one and the same input."""
+    formula = None if line.condition is None else formula_of(line.condition)
+    return formula.input if isinstance(formula, Test) else id(line)
 
 
 def tests_in(formula: Formula) -> Iterator[Test]:

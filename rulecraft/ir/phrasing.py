@@ -58,9 +58,9 @@ def condition_for(column: Input, values: ValueSet) -> Condition:
 def within(values: ValueSet, possible: ValueSet) -> ValueSet:
     """The simplest set that agrees with `values` on all that is `possible`."""
     if values.texts or possible.texts:
-        inside, outside = values & possible, possible - values
+        inside = values & possible
         # Of the two sides at least one is a finite list, and a positive list reads best.
-        return inside if not inside.base else (~outside).with_missing(inside.missing)
+        return inside if not inside.base else (values | ~possible).with_missing(inside.missing)
     # A run that holds no possible value may join its neighbours, which drops cuts.
     base, cuts, last = None, [], False
     edges: list[float | None] = [None, *values.cuts, None]

@@ -27,6 +27,7 @@ __all__ = [
 
 _PLAIN_DAY = position_of(date(2020, 1, 1))
 _UNSEEN_TEXT = "unseen"
+_LEVELS_TRIED = 100
 
 
 def find_region(formulas: Iterable[Formula], within: Possible, budget: Budget) -> Possible | None:
@@ -73,7 +74,8 @@ def example_value(column: Input, values: ValueSet) -> Value | None:
 
 
 def _example_text(column: Input, values: ValueSet) -> str | None:
-    for level in column.levels:
+    # Looking through a long list for each line of a look-up table would take quadratic time.
+    for level in column.levels if values.base else column.levels[:_LEVELS_TRIED]:
         if level in values:
             return level
     if not values.base:

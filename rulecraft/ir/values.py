@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from operator import sub
 
 from rulecraft.ir.nodes import InputType, Node, Value
 
@@ -23,6 +24,8 @@ DOMAINS: dict[InputType, tuple[float, float]] = {
 }
 _TYPES: dict[type, InputType] = {float: "number", str: "text", bool: "boolean", date: "date"}
 _NO_TEXTS: frozenset[str] = frozenset()
+# More tests than this on one input are a look-up table, which is not worked through one by one.
+LONGEST_LIST = 32
 
 
 def type_of(value: Value) -> InputType:
@@ -142,7 +145,37 @@ PRESENT = ValueSet(True)
 MISSING = ValueSet(False, missing=True)
 
 
+def union(sets: Sequence[ValueSet]) -> ValueSet:
+    """By halves: one at a time is quadratic in a long `x = 1 or x = 2 or …`."""
+    if len(sets) < 2:
+        return sets[0] if sets else NOTHING
+    return union(sets[: len(sets) // 2]) | union(sets[len(sets) // 2 :])
+
+
+def left_in_turn(sets: Sequence[ValueSet], start: ValueSet = EVERYTHING) -> list[ValueSet]:
+    """For tests of one input that are tried in order, what is left of `start` at each one's turn.
+
+    In a look-up table that would be of quadratic size. There the last is exact, and each of the
+    others lacks only those of its own values that earlier tests took.
+    """
+    if len(sets) <= LONGEST_LIST:
+        return list(accumulate(sets, sub, initial=start))[:-1]
+    levels = [list(sets)]
+    while len(level := levels[-1]) > 2:
+        levels.append([union(level[at : at + 2]) for at in range(0, len(level), 2)])
+    # From the halves down to the single sets: what each part shares with all that is before it.
+    taken = [NOTHING]
+    for level in reversed(levels):
+        taken = [
+            (taken[at // 2] | level[at - 1] if at % 2 else taken[at // 2]) & values
+            for at, values in enumerate(level)
+        ]
+    return [*(start - values for values in taken[:-1]), start - union(sets[:-1])]
+
+
 def _common_texts(a: ValueSet, b: ValueSet) -> frozenset[str]:
+    if not (a.texts and b.texts):  # Spares a copy of a long list.
+        return a.texts or b.texts if (b if a.texts else a).base else _NO_TEXTS
     if a.base:
         return a.texts | b.texts if b.base else b.texts - a.texts
     return a.texts - b.texts if b.base else a.texts & b.texts

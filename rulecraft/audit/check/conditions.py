@@ -117,9 +117,9 @@ def note_implied(inquiry: Inquiry, place: Place) -> None:
     condition = place.line.condition
     for part in condition.parts if isinstance(condition, And) else ():
         test = formula_of(part)
-        if isinstance(test, Test) and test.input in place.arriving:
+        if isinstance(test, Test) and test.input in place.arriving.box:
             entering = place.entry.box.get(test.input, EVERYTHING)
-            if place.arriving[test.input] <= test.values and not entering <= test.values:
+            if place.arriving.box[test.input] <= test.values and not entering <= test.values:
                 text = spell_condition(part)
                 message = f"{text} holds for every row that earlier lines leave."
                 inquiry.information.append(inquiry.at(place, "implied", message, condition=text))

@@ -1,10 +1,11 @@
 """Which rows each rule gets: dead rules, and rules whose rows earlier ones take."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from rulecraft.audit.box_index import BoxIndex
+from rulecraft.audit.box_index import BoxIndex, box_set
 from rulecraft.audit.check.inquiry import Inquiry
 from rulecraft.audit.places import Place
 from rulecraft.audit.wording import listed, spell_decision, spell_line
@@ -68,7 +69,7 @@ class Reach:
     def _cause(self, place: Place) -> tuple[list[tuple[Place, Possible]], str]:
         takers: list[tuple[Place, Possible]] = []
         with self.inquiry.question(place, None) as budget:
-            takers += islice(self._takers(place, budget, lambda _: True), _TAKERS_NAMED + 1)
+            takers += islice(self._takers(place, budget), _TAKERS_NAMED + 1)
             if not takers:
                 return [], "its condition cannot hold"
             names = [each.name or spell_line(each.line.number, None) for each, _ in takers]
@@ -96,11 +97,10 @@ class Reach:
         if isinstance(rule.formula, Test) and has_evidence(rule):
             return  # Each line of a learned tree counts on those above it.
 
-        def differs(other: Place) -> bool:
-            return other.value != rule.value
-
         with self.inquiry.question(rule, None) as budget:
-            takers = list(islice(self._takers(rule, budget, differs), _OVERLAPS_NAMED + 1))
+            found = self._takers(rule, budget, without=self._by_label.get(rule.value, 0))
+            differing = (each for each in found if each[0].value != rule.value)
+            takers = list(islice(differing, _OVERLAPS_NAMED + 1))
             if takers:
                 shown = [each for each, _ in takers[:_OVERLAPS_NAMED]]
                 named = listed(list(map(_with_outcome, shown)), more=len(takers) > len(shown))
@@ -110,17 +110,30 @@ class Reach:
                 self.inquiry.information.append(note)
 
     def _takers(
-        self, place: Place, budget: Budget, counts: Callable[[Place], bool]
+        self, place: Place, budget: Budget, without: int = 0
     ) -> Iterator[tuple[Place, Possible]]:
         """Earlier rules that decide rows for which the line's condition holds, and such rows."""
         wanted = place.entry.where(place.formula)
-        for number in self._index.meeting(wanted.box, self._rules_before[place]):
+        before = self._rules_before[place]
+        for number in self._index.meeting(wanted.box, before, without | self._dead_rules):
             budget.spend(1)
             other = self.rules[number]
-            if other not in self.dead and counts(other):
-                shared = wanted.shared_with(other.region)
-                if shared is not None and (witness := shared.witness(budget)) is not None:
-                    yield other, witness
+            shared = wanted.shared_with(other.region)
+            if shared is not None and (witness := shared.witness(budget)) is not None:
+                yield other, witness
+
+    @cached_property
+    def _dead_rules(self) -> int:
+        dead = (at for at, rule in enumerate(self.rules) if rule in self.dead)
+        return box_set(dead, len(self.rules))
+
+    @cached_property
+    def _by_label(self) -> dict[object, int]:
+        numbers: dict[object, list[int]] = defaultdict(list)
+        for at, rule in enumerate(self.rules):
+            if not isinstance(rule.value, float):
+                numbers[rule.value].append(at)
+        return {label: box_set(own, len(self.rules)) for label, own in numbers.items()}
 
     @cached_property
     def _index(self) -> BoxIndex:

@@ -1,10 +1,11 @@
 """Finds the pairs of an old and a new rule that share rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 
 from rulecraft.audit.box_index import BoxIndex
-from rulecraft.audit.places import Place, Region, Source, places_of
+from rulecraft.audit.places import EVERYWHERE, Place, Source, places_of
 from rulecraft.ir import Ensemble, Member, Model, Score, Use
 from rulecraft.ir.logic import Formula, Test, all_of, any_of
 from rulecraft.ir.paths import Possible
@@ -23,16 +24,23 @@ class Pairing:
 
     def meetings(self, wanted: Callable[[int, int], bool], budget: Budget) -> Iterator[Meeting]:
         """Every `wanted` pair, by its numbers in `old` and `new`, that shares a row."""
-        first_in_old, first_in_new = _firsts(self._old_paths), _firsts(self._new_paths)
+        twins: dict[int, list[int]] = defaultdict(list)
+        for other, path in enumerate(self._new_paths):
+            twins[path].append(other)
+        # A rule with the very same conditions takes all of this one's rows that get to it.
+        # So versions of one policy need a search only around the lines that were edited.
+        passed = 0  # The new rules whose twins came earlier among the old.
         for at, before in enumerate(self.old):
-            # A rule with the very same conditions takes all of this one's rows that get to it.
-            # So versions of one policy need a search only around the lines that were edited.
-            last = first_in_new.get(self._old_paths[at], len(self.new) - 1)
-            for other in self._index.meeting(before.region.box, last + 1):
-                if wanted(at, other) and first_in_old.get(self._new_paths[other], at) >= at:
+            own = twins.get(self._old_paths[at], ())
+            for other in self._index.meeting(
+                before.region.box, own[0] + 1 if own else None, passed
+            ):
+                if wanted(at, other):
                     shared = before.region.shared_with(self.new[other].region)
                     if shared is not None and (witness := shared.witness(budget)) is not None:
                         yield before, self.new[other], witness
+            for other in own if own and not passed >> own[0] & 1 else ():
+                passed |= 1 << other
 
     @cached_property
     def _index(self) -> BoxIndex:
@@ -48,7 +56,8 @@ def _with_one_gap(rules: list[Place]) -> list[Place]:
     either = any_of(
         all_of([*box, *gap.region.formulas()]) for box, gap in zip(boxes, gaps, strict=True)
     )
-    whole = Place(gaps[-1].line, gaps[-1].source, either, None, {}, Region({}).where(either), True)
+    last = gaps[-1]
+    whole = Place(last.line, last.source, either, None, EVERYWHERE, EVERYWHERE.where(either), True)
     return [whole, *(rule for rule in rules if not rule.is_gap)]
 
 
@@ -67,10 +76,6 @@ def _paths(rules: list[Place], paths: dict[tuple[int, Formula], int]) -> list[in
                 number = paths.setdefault((number, step.formula), len(paths) + 1)
             known[step] = number
     return [known[rule] for rule in rules]
-
-
-def _firsts(paths: list[int]) -> dict[int, int]:
-    return {path: at for at, path in reversed(list(enumerate(paths)))}
 
 
 def decision_keys(pairing: Pairing, budget: Budget) -> tuple[list[Hashable], list[Hashable]]:

@@ -55,21 +55,23 @@ def _attach(
     """Hangs a block's lines under the branch, and pairs each line with the branch that it got."""
     tests = [place for place in lines if place.formula is not None]
     runs = [(name, list(run)) for name, run in groupby(tests, _tested_input)]
-    if len(runs) > _MOST_STEPS or any(name is None for name, _ in runs):
+    has_rivals = lines[-1].arriving.rivals != lines[-1].entry.rivals
+    if len(runs) > _MOST_STEPS or has_rivals or any(name is None for name, _ in runs):
         for number, place in enumerate(lines, 1):
             branch.children.append(Branch(condition_caption(number, place.line.condition)))
         return list(zip(branch.children, lines, strict=True))
     attached: list[tuple[Branch, Place | None]] = []
     for name, run in runs:
         column = inputs[name or ""]
-        possible = run[0].arriving.get(column.name, EVERYTHING)
+        possible = run[0].arriving.box.get(column.name, EVERYTHING)
         for place in run:
             child = Branch(values_caption(column, place.region.box[column.name], possible))
             branch.children.append(child)
             attached.append((child, place))
         if len(attached) == len(lines):
             return attached
-        rest = Branch(values_caption(column, lines[len(attached)].arriving[column.name], possible))
+        left = lines[len(attached)].arriving.box[column.name]
+        rest = Branch(values_caption(column, left, possible))
         branch.children.append(rest)
         branch = rest
     return [*attached, (branch, lines[-1])]

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from rulecraft.compiler.passes.chain_blocks import chained
 from rulecraft.ir import Input, Label, Line, Model, Outcome, Score
-from rulecraft.ir.logic import Test, any_of, formula_of
+from rulecraft.ir.logic import Test, any_of, formula_of, run_key
 from rulecraft.ir.nodes import joined_comments
 from rulecraft.ir.phrasing import condition_of
-from rulecraft.ir.values import EVERYTHING
+from rulecraft.ir.values import left_in_turn
 from rulecraft.ir.walk import bottom_up, inputs_by_name, map_blocks
 
 Classes = tuple[Label, ...]
@@ -55,7 +55,7 @@ class _Folder:
             return lines
         # Only within a run of tests on one input can lines change places.
         fallback = [lines.pop()] if lines[-1].condition is None else []
-        runs = [list(run) for _, run in groupby(lines, _tested_input)]
+        runs = [list(run) for _, run in groupby(lines, run_key)]
         kept: list[Line] = []
         while runs and fallback and not kept:
             *kept, fallback[0] = self._folded_run([*runs.pop(), *fallback])
@@ -106,20 +106,12 @@ class _Folder:
         return replace(lines[0], then=then, comments=comments)
 
 
-def _tested_input(line: Line) -> Hashable:
-    formula = None if line.condition is None else formula_of(line.condition)
-    return formula.input if isinstance(formula, Test) else id(line)
-
-
 def _values_taken(run: list[Line]) -> list[Test]:
     """What each test of a run takes, after the ones before it have had their turn."""
-    taken, left = [], EVERYTHING
-    for line in run:
-        formula = None if line.condition is None else formula_of(line.condition)
-        if isinstance(formula, Test):
-            taken.append(Test(formula.input, formula.values & left))
-            left -= formula.values
-    return taken
+    formulas = (formula_of(line.condition) for line in run if line.condition is not None)
+    tests = [formula for formula in formulas if isinstance(formula, Test)]
+    lefts = left_in_turn([test.values for test in tests])
+    return [Test(test.input, test.values & left) for test, left in zip(tests, lefts, strict=True)]
 
 
 def _total(amounts: list[float | None]) -> float | None:

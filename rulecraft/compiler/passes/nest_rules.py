@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rulecraft.ir import NO_DECISION, And, Block, Ensemble, Input, Line, Model
-from rulecraft.ir.logic import AllOf, Formula, Test, any_of, formula_of
+from rulecraft.ir.logic import AllOf, Formula, Test, formula_of
 from rulecraft.ir.paths import Possible, narrowed
 from rulecraft.ir.phrasing import condition_for, condition_of, within
-from rulecraft.ir.values import EVERYTHING, NOTHING, ValueSet
+from rulecraft.ir.values import EVERYTHING, ValueSet, left_in_turn, union
 from rulecraft.ir.walk import OPENS, assemble, inputs_by_name, map_blocks, rules_in
 
 # A policy of up to this many lines is as fast as it is, and keeps its author's shape.
@@ -119,10 +119,11 @@ class _Nester:
     def _split(
         self, group: _Group, name: str, branches: list[_Branch]
     ) -> Iterator[_Group | tuple[int, Line]]:
-        column, left = self.inputs[name], group.possible.get(name, EVERYTHING)
+        column, start = self.inputs[name], group.possible.get(name, EVERYTHING)
         if len(branches) > _LONGEST_SCAN and column.type != "text":
-            branches = _halves(name, branches)
-        for values, rules in branches:
+            branches = _halves(branches)
+        lefts = left_in_turn([branch.values for branch in branches], start)
+        for (values, rules), left in zip(branches, lefts, strict=True):
             possible = {**group.possible, name: values & left}
             if left <= values:
                 yield _Group(group.depth, rules, possible)
@@ -133,7 +134,6 @@ class _Nester:
             else:
                 yield group.depth, Line(condition, OPENS)
                 yield _Group(group.depth + 1, rules, possible)
-            left -= values
         yield group.depth, self.fallback
 
     @staticmethod
@@ -153,32 +153,29 @@ def _branches(rules: list[_Rule], name: str) -> list[_Branch]:
     if not all(rule.bounds.get(name) for rule in rules):
         return []
     groups: list[tuple[ValueSet, list[ValueSet]]] = []
-    seen = NOTHING
-    for values in dict.fromkeys(rule.bounds[name] for rule in rules):
-        union, members = values, [values]
-        if values & seen:
+    distinct = list(dict.fromkeys(rule.bounds[name] for rule in rules))
+    for values, left in zip(distinct, left_in_turn(distinct), strict=True):
+        joined, members = values, [values]
+        if not values <= left:
             apart = []
             for other in groups:
                 if other[0] & values:
                     other[1].extend(members)
-                    union, members = union | other[0], other[1]
+                    joined, members = joined | other[0], other[1]
                 else:
                     apart.append(other)
             groups = apart
-        groups.append((union, members))
-        seen |= values
-    union_of = {values: union for union, members in groups for values in members}
-    branches: dict[ValueSet, list[_Rule]] = {}
+        groups.append((joined, members))
+    group_of = {values: at for at, (_, members) in enumerate(groups) for values in members}
+    branches: dict[int, list[_Rule]] = {}
     for rule in rules:
-        branches.setdefault(union_of[rule.bounds[name]], []).append(rule)
-    return [_Branch(*branch) for branch in branches.items()]
+        branches.setdefault(group_of[rule.bounds[name]], []).append(rule)
+    return [_Branch(groups[at][0], own) for at, own in branches.items()]
 
 
-def _halves(name: str, branches: list[_Branch]) -> list[_Branch]:
+def _halves(branches: list[_Branch]) -> list[_Branch]:
     ordered = sorted(branches, key=lambda branch: (not branch.values.base, branch.values.cuts))
-    halves = []
-    for half in (ordered[: len(ordered) // 2], ordered[len(ordered) // 2 :]):
-        union = any_of(Test(name, branch.values) for branch in half)
-        assert isinstance(union, Test)
-        halves.append(_Branch(union.values, [rule for branch in half for rule in branch.rules]))
-    return halves
+    return [
+        _Branch(union([values for values, _ in half]), [rule for _, own in half for rule in own])
+        for half in (ordered[: len(ordered) // 2], ordered[len(ordered) // 2 :])
+    ]
