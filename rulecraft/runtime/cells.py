@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.tables.arrays import Column
+from rulecraft.tables.frames import Recoded
 
 # A model that tests nothing still gets a column, since a leaf reads one.
 _NO_COLUMN = np.zeros(1)
@@ -44,15 +45,53 @@ class Cells(NamedTuple):
             return Cells(n_rows, np.array([_NO_COLUMN.ctypes.data]), 0, np.float64(), ())
         if n_rows <= _FEW_ROWS:
             return Cells.of_matrix(np.array(columns, np.float64).T, np.arange(len(columns)))
-        layouts = {(column.dtype, column.strides[0]) for column in columns}
-        if len(layouts) > 1:
-            dtype = np.result_type(*{dtype for dtype, _ in layouts})
+        if not _are_alike(columns):
+            dtype = np.result_type(*{column.dtype for column in columns})
             columns = [np.ascontiguousarray(column, dtype) for column in columns]
         addresses = np.array([column.ctypes.data for column in columns], np.int64)
         return Cells(n_rows, addresses, columns[0].strides[0], columns[0].dtype.type(), columns)
+
+    @property
+    def width(self) -> int:
+        return len(self.addresses)
+
+    def between(self, start: int, stop: int) -> "Cells":
+        """Some rows for a kernel to read. They cannot be taken from in turn."""
+        return self._replace(n_rows=stop - start, addresses=self.addresses + start * self.stride)
 
     def take(self, rows: NDArray[np.intp]) -> "Cells":
         if isinstance(self.source, np.ndarray):
             chosen = self.source[np.ix_(rows, np.asarray(self.positions))]
             return Cells.of_matrix(chosen, np.arange(chosen.shape[1]))
         return Cells.of_columns([column[rows] for column in self.source], len(rows))
+
+
+class UnlikeColumns(NamedTuple):
+    """Columns that must be copied or encoded. Each thread does that for the rows at hand."""
+
+    n_rows: int
+    columns: Sequence[Column | Recoded]
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    def between(self, start: int, stop: int) -> Cells:
+        return Cells.of_columns([column[start:stop] for column in self.columns], stop - start)
+
+    def take(self, rows: NDArray[np.intp]) -> Cells:
+        return Cells.of_columns([column[rows] for column in self.columns], len(rows))
+
+
+Table = Cells | UnlikeColumns
+
+
+def table_of(columns: Sequence[Column | Recoded], n_rows: int) -> Table:
+    arrays = [column for column in columns if isinstance(column, np.ndarray)]
+    if len(arrays) == len(columns) and (n_rows <= _FEW_ROWS or _are_alike(arrays)):
+        return Cells.of_columns(arrays, n_rows)
+    return UnlikeColumns(n_rows, columns)
+
+
+def _are_alike(columns: Sequence[Column]) -> bool:
+    return len({(column.dtype, column.strides[0]) for column in columns}) < 2

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, LimitError
 from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Use
-from rulecraft.runtime.cells import Cells
+from rulecraft.runtime.cells import Cells, Table, table_of
 from rulecraft.runtime.layout import MAX_COLUMNS
 from rulecraft.runtime.lowering import FlatEnsemble, Vocabulary, lower_blocks, lower_ensemble
 from rulecraft.runtime.predictions import (
@@ -59,7 +59,7 @@ class _Ensemble:
         self._scorer = EnsembleScorer(flat, columns.is_text)
         self._labels = label_array(classes)
 
-    def run(self, cells: Cells, n_jobs: int | None) -> Scored:
+    def run(self, cells: Table, n_jobs: int | None) -> Scored:
         scorer = self._scorer
         leaves = partial(scorer.leaf_ordinals, cells)
         return Scored(self._labels, leaves, scorer.scores(cells, n_jobs), scorer.scoring)
@@ -77,7 +77,7 @@ class _Rules(NamedTuple):
     outcomes: Outcomes
     handovers: Sequence[_Handover] = ()
 
-    def run(self, cells: Cells, n_jobs: int | None) -> Decided:
+    def run(self, cells: Table, n_jobs: int | None) -> Decided:
         reached = self.scorer.leaf_rows(cells, n_jobs)
         layers = []
         for rules, ensemble, class_places in self.handovers:
@@ -147,8 +147,8 @@ class Evaluator:
         if matrix is not None:
             return self._body.run(Cells.of_matrix(matrix, self._encoder.locate(container)), n_jobs)
         threads = thread_count(n_jobs) if container.n_rows >= _ROWS_FOR_THREADS else 1
-        encoded = self._encoder.encode(container, partial(parallel_map, threads=threads))
-        return self.run_encoded(encoded, n_jobs)
+        columns = self._encoder.columns(container, partial(parallel_map, threads=threads))
+        return self._body.run(table_of(columns, container.n_rows), n_jobs)
 
     def run_encoded(self, encoded: Encoded, n_jobs: int | None = -1) -> Predictions:
         """Score columns that were encoded with `inputs`."""
@@ -156,7 +156,7 @@ class Evaluator:
         # Kernels read by address, so a short column must not reach them.
         if not {column.shape for column in columns} <= {(encoded.n_rows,)}:
             raise DataError(f"Every encoded column must hold {encoded.n_rows} values.")
-        return self._body.run(Cells.of_columns(columns, encoded.n_rows), n_jobs)
+        return self._body.run(table_of(columns, encoded.n_rows), n_jobs)
 
 
 def _used_models(rules: Sequence[Line]) -> list[tuple[Model, Flags]]:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from rulecraft.runtime.cells import Cells
+from rulecraft.runtime.cells import Cells, Table
 from rulecraft.runtime.lowering import FlatEnsemble
 from rulecraft.runtime.sweeper import Sweeper
 from rulecraft.runtime.walker import Walker
@@ -32,15 +33,13 @@ class TreeScorer:
     def _walker(self) -> Walker:
         return Walker(self._trees, self._is_text)
 
-    def leaf_rows(self, cells: Cells, n_jobs: int | None, tree: int = 0) -> Indices:
+    def leaf_rows(self, cells: Table, n_jobs: int | None, tree: int = 0) -> Indices:
         """The row of `values` that each row reaches."""
         walker, found = self._walker, np.empty(cells.n_rows, np.int32)
-        _by_chunks(
-            lambda at, to: walker.find_leaves(cells, at, to, tree, found[at:to]), cells, n_jobs
-        )
+        _by_chunks(lambda part, chunk: walker.find_leaves(part, tree, chunk), cells, found, n_jobs)
         return found
 
-    def leaf_ordinals(self, cells: Cells) -> Indices:
+    def leaf_ordinals(self, cells: Table) -> Indices:
         """For each row and tree, the place of the leaf reached among that tree's leaves."""
         ordinals = np.empty((cells.n_rows, len(self._trees.roots)), np.int32)
         for tree, column in enumerate(ordinals.T):
@@ -75,29 +74,37 @@ class EnsembleScorer(TreeScorer):
     def _adder(self) -> Sweeper | Walker:
         return Sweeper.plan(self._trees, len(self._is_text)) or self._walker
 
-    def scores(self, cells: Cells, n_jobs: int | None) -> Floats:
+    def scores(self, cells: Table, n_jobs: int | None) -> Floats:
         adder, scores = self._adder, np.empty((cells.n_rows, len(self._start)))
 
-        def fill(start: int, stop: int) -> None:
-            chunk = scores[start:stop]
+        def fill(part: Cells, chunk: Floats) -> None:
             chunk[:] = self._start
-            adder.add_scores(cells, start, stop, self._outputs, chunk)
+            adder.add_scores(part, self._outputs, chunk)
             if self.scoring.combine == "mean":
                 chunk /= self._divisors
 
-        _by_chunks(fill, cells, n_jobs, len(self._outputs))
+        _by_chunks(fill, cells, scores, n_jobs, len(self._outputs))
         return scores
 
 
 def _by_chunks(
-    work: Callable[[int, int], None], cells: Cells, n_jobs: int | None, n_trees: int = 1
+    work: Callable[[Cells, Any], None],
+    cells: Table,
+    results: Any,
+    n_jobs: int | None,
+    n_trees: int = 1,
 ) -> None:
     n_rows = cells.n_rows
     threads = max(1, min(thread_count(n_jobs), n_rows * n_trees // _WORK_PER_THREAD, n_rows // 64))
     if threads == 1 and n_rows <= _CHUNK_ROWS.start:
-        work(0, n_rows)
+        work(cells if isinstance(cells, Cells) else cells.between(0, n_rows), results)
         return
-    longest = min(max(_CHUNK_CELLS // len(cells.addresses), _CHUNK_ROWS.start), _CHUNK_ROWS.stop)
+    longest = min(max(_CHUNK_CELLS // cells.width, _CHUNK_ROWS.start), _CHUNK_ROWS.stop)
     rounds = -(-n_rows // (longest * threads))
     size = -(-n_rows // (rounds * threads))
-    parallel_map(lambda at: work(at, min(at + size, n_rows)), range(0, n_rows, size), threads)
+
+    def run(start: int) -> None:
+        stop = min(start + size, n_rows)
+        work(cells.between(start, stop), results[start:stop])
+
+    parallel_map(run, range(0, n_rows, size), threads)

@@ -59,13 +59,11 @@ class Sweeper:
         lanes = unfolded and plan_lanes(trees, unfolded.splits, n_columns)
         return Sweeper(trees, unfolded, lanes) if unfolded and lanes else None
 
-    def add_scores(
-        self, cells: Cells, start: int, stop: int, outputs: Indices, scores: Floats
-    ) -> None:
-        """Add each tree's values, in order, to `scores[: stop - start]`."""
+    def add_scores(self, cells: Cells, outputs: Indices, scores: Floats) -> None:
+        """Add each tree's values, in order, to `scores`."""
         _sweep(
             *self._lanes, self._n_lanes, self._splits, self._bounds, self._values,
-            cells.addresses, cells.stride, cells.zero, start, stop, outputs, scores,
+            cells.addresses, cells.stride, cells.zero, cells.n_rows, outputs, scores,
         )  # fmt: skip
 
 
@@ -167,7 +165,7 @@ def _search_bins(column: Any, grid: Any, cuts: Any, xs: Any, n_rows: Any, bins: 
 def _sweep(
     columns: Any, grid: Any, cuts: Any, tables: Any, n_lanes: int,
     splits: Any, bounds: Any, values: Any,
-    addresses: Any, stride: int, zero: Any, start: int, stop: int, outputs: Any, scores: Any,
+    addresses: Any, stride: int, zero: Any, stop: int, outputs: Any, scores: Any,
 ) -> None:  # fmt: skip
     xs = np.empty(BLOCK, np.float64)
     bins = np.empty(BLOCK, np.uint32)
@@ -176,7 +174,7 @@ def _sweep(
     scratch = np.empty((n_lanes + 2) * BLOCK, np.uint8)
     padding = uint64(-np.int64(scratch.ctypes.data) % 64)
     places_address = np.int64(scratch.ctypes.data + padding)
-    for first_row in range(start, stop, BLOCK):
+    for first_row in range(0, stop, BLOCK):
         n_rows = uint64(min(BLOCK, stop - first_row))
         table, lane = uint64(0), padding + uint64(BLOCK)
         for index in range(len(columns)):
@@ -196,7 +194,7 @@ def _sweep(
                 table += columns[index].bins
                 lane += uint64(BLOCK)
 
-        first_score = uint64(first_row - start)
+        first_score = uint64(first_row)
         for output in range(uint64(scores.shape[1])):
             for row in range(n_rows):
                 sums[output * uint64(BLOCK) + row] = scores[first_score + row, output]

@@ -35,31 +35,20 @@ class Walker:
         self._values = np.require(trees.values, np.float64, ["C", "W"])
         self._n_trees = len(trees.roots)
 
-    def find_leaves(self, cells: Cells, start: int, stop: int, tree: int, leaves: Indices) -> None:
-        """Write the row of values that one tree reaches to `leaves[: stop - start]`."""
-        self._walk(cells, start, stop, tree, tree + 1, leaves, _NO_OUTPUTS, _NO_SCORES)
+    def find_leaves(self, cells: Cells, tree: int, leaves: Indices) -> None:
+        """Write the row of values that one tree reaches to `leaves`."""
+        self._walk(cells, range(tree, tree + 1), leaves, _NO_OUTPUTS, _NO_SCORES)
 
-    def add_scores(
-        self, cells: Cells, start: int, stop: int, outputs: Indices, scores: Floats
-    ) -> None:
-        """Add each tree's values, in order, to `scores[: stop - start]`."""
-        leaves = np.empty(stop - start, np.int32)
-        self._walk(cells, start, stop, 0, self._n_trees, leaves, outputs, scores)
+    def add_scores(self, cells: Cells, outputs: Indices, scores: Floats) -> None:
+        """Add each tree's values, in order, to `scores`."""
+        self._walk(cells, range(self._n_trees), np.empty(cells.n_rows, np.int32), outputs, scores)
 
     def _walk(
-        self,
-        cells: Cells,
-        start: int,
-        stop: int,
-        first_tree: int,
-        stop_tree: int,
-        leaves: Indices,
-        outputs: Indices,
-        scores: Floats,
+        self, cells: Cells, trees: range, leaves: Indices, outputs: Indices, scores: Floats
     ) -> None:
         _walk(
             *self._layout, self._values, cells.addresses, cells.stride, cells.zero,
-            start, stop, first_tree, stop_tree, leaves, outputs, scores,
+            cells.n_rows, trees.start, trees.stop, leaves, outputs, scores,
         )  # fmt: skip
 
 
@@ -132,22 +121,22 @@ def _add_values(
 def _walk(
     nodes: Any, bits: Any, cuts: Any, is_plain: bool, values: Any,
     addresses: Any, stride: int, zero: Any,
-    start: int, stop: int, first_tree: int, stop_tree: int, leaves: Any, outputs: Any, scores: Any,
+    n_rows: int, first_tree: int, stop_tree: int, leaves: Any, outputs: Any, scores: Any,
 ) -> None:  # fmt: skip
     places = np.empty(_BLOCK, np.uint32)
     rows = np.empty(_BLOCK, np.uint32)
     offsets = np.empty(_BLOCK, np.int64)
     lines = np.empty(_PREFETCHED_LINES + _BLOCK, np.int64)
-    n_lines = _list_cache_lines(addresses, stride, lines) if stop - start > _BLOCK else uint64(0)
+    n_lines = _list_cache_lines(addresses, stride, lines) if n_rows > _BLOCK else uint64(0)
     for tree in range(first_tree, stop_tree):
-        for first_row in range(0, stop - start, _BLOCK):
-            stop_row = min(first_row + _BLOCK, stop - start)
+        for first_row in range(0, n_rows, _BLOCK):
+            stop_row = min(first_row + _BLOCK, n_rows)
             active = uint64(stop_row - first_row)
             for i in range(active):
                 places[i] = tree
                 rows[i] = uint64(first_row) + i
-                offsets[i] = (start + first_row + np.int64(i)) * stride
-            line, next_block = uint64(0), (start + stop_row) * stride
+                offsets[i] = (first_row + np.int64(i)) * stride
+            line, next_block = uint64(0), stop_row * stride
             while active:
                 for _ in range(_STEPS_PER_ROUND):
                     for i in range(active):

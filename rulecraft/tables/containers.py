@@ -88,7 +88,14 @@ def _pandas(frame: Any) -> Container:
             raise DataError(f"Column {names[at]!r} is sparse. Convert it with .sparse.to_dense().")
         return from_pandas(array)
 
-    return Container(len(frame), len(names), _positions(names), column)
+    def matrix() -> NDArray[Any] | None:
+        # A frame that was made from one array gives it back at no cost. Nothing public says so.
+        if not getattr(getattr(frame, "_mgr", None), "is_single_block", False):
+            return None
+        first = frame._get_column_array(0)
+        return frame.to_numpy() if type(first) is np.ndarray and first.dtype.kind == "f" else None
+
+    return Container(len(frame), len(names), _positions(names), column, matrix)
 
 
 def _polars(frame: Any) -> Container:

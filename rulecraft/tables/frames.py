@@ -16,7 +16,7 @@ from rulecraft.tables.arrays import Coded, Column, Positions, as_floats
 from rulecraft.tables.containers import Container, open_container
 from rulecraft.tables.scalars import ForeignObject, Misfit, plain_value, typed_value
 
-Mapper = Callable[[Callable[[Any], Column], Iterable[Any]], Iterable[Column]]
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _SHOWN_CHARACTERS = 60
 
@@ -31,6 +31,17 @@ class Encoded:
 
     n_rows: int
     columns: dict[str, Column]
+
+
+@dataclass(frozen=True)
+class Recoded:
+    """A column that is encoded as its rows are asked for, so that it need never be whole."""
+
+    positions: Column
+    codes: NDArray[np.integer[Any]]
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Column:
+        return self.positions.take(self.codes[rows])
 
 
 class Encoder:
@@ -54,16 +65,19 @@ class Encoder:
         matrix = container.matrix() if self._all_numbers and container.width else None
         return None if matrix is None else as_floats(matrix)
 
-    def encode(self, container: Container, mapper: Mapper = map) -> Encoded:
-        """`mapper` may spread the columns over threads."""
+    def encode(self, container: Container) -> Encoded:
+        columns = (column[:] for column in self.columns(container))
+        return Encoded(container.n_rows, dict(zip(self._names, columns, strict=True)))
+
+    def columns(self, container: Container, mapper: Mapper = map) -> list[Column | Recoded]:
+        """The needed columns, checked. `mapper` may spread them over threads."""
         codes = self._codes
 
-        def encoded(located: tuple[Input, int]) -> Column:
+        def encoded(located: tuple[Input, int]) -> Column | Recoded:
             column, at = located
             return _encode(container.column(at), column, codes[column.name])
 
-        columns = mapper(encoded, zip(self.needed, self.locate(container).tolist(), strict=True))
-        return Encoded(container.n_rows, dict(zip(self._names, columns, strict=True)))
+        return list(mapper(encoded, zip(self.needed, self.locate(container).tolist(), strict=True)))
 
     def locate(self, container: Container) -> NDArray[np.int64]:
         """Where the needed columns are: found by name, or by position if they have no names."""
@@ -111,7 +125,7 @@ def learn_columns(X: object) -> tuple[tuple[Input, ...], list[Column]]:
         raw = container.column(at)
         column = Input(name, raw.kind) if isinstance(raw, Positions) else _infer(name, raw)
         inputs.append(column)
-        columns.append(_encode(raw, column, _codes_of(column)))
+        columns.append(_encode(raw, column, _codes_of(column))[:])
     return tuple(inputs), columns
 
 
@@ -164,7 +178,7 @@ def _infer(name: str, raw: Coded) -> Input:
     return Input(name, max(votes, key=votes.__getitem__))
 
 
-def _encode(raw: Positions | Coded, column: Input, codes: dict[str, int]) -> Column:
+def _encode(raw: Positions | Coded, column: Input, codes: dict[str, int]) -> Column | Recoded:
     if isinstance(raw, Positions):
         return _checked(raw, column)
     if len(raw.values) > len(raw.codes):  # A few rows of a large categorical.
@@ -175,7 +189,7 @@ def _encode(raw: Positions | Coded, column: Input, codes: dict[str, int]) -> Col
         codes.get(value, unseen) if isinstance(value, str) else _position(value)
         for value in _typed(raw, column)
     ]
-    return np.array([*positions, np.nan]).take(raw.codes)
+    return Recoded(np.array([*positions, np.nan]), raw.codes)
 
 
 def _position(value: Value | None) -> float:

@@ -86,7 +86,7 @@ def test_kernels_give_the_plain_sums_bit_for_bit(kinds, most_cuts):
     cells = Cells.of_matrix(X, np.arange(len(kinds)))
     for kernel in Walker(trees, np.array(is_text)), Sweeper.plan(trees, len(kinds)):
         scores = np.zeros((len(X) - 7, 3))
-        kernel.add_scores(cells, 7, len(X), outputs, scores)
+        kernel.add_scores(cells.between(7, len(X)), outputs, scores)
         np.testing.assert_array_equal(scores, expected[7:])
 
 
