@@ -14,13 +14,15 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from rulecraft.kernels.pointers import operation
-from rulecraft.kernels.vectors import LANES
+from rulecraft.kernels.vectors import FEATURES
 
 # An unsigned index spares numba's test for a negative one, which keeps loops from vectorising.
 ix: Any = np.uintp
 # numba compiles a function anew for each constant that it is given. This hides the constant.
 variable: Any = np.int64
 
+
+CAN_LIST_BYTES = "+avx512vbmi2" in FEATURES  # Whether `list_bytes` exists.
 
 _INT32 = ir.IntType(32)
 
@@ -57,25 +59,6 @@ def add_pair(context: Any, builder: Any, kinds: Any, array: Any, index: Any, *tw
     builder.store(add(builder.load(at, align=8), pair), at, align=8)
 
 
-@operation(_double)
-def absorb_lanes(context: Any, builder: Any, kinds: Any, *places: Any) -> Any:
-    """`(totals, index, addends, start)`: add `LANES` of the addends to as many totals, and return
-    the sum of those totals' squares."""
-    vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
-    target, source = (
-        builder.bitcast(_element(context, builder, kinds[at:], *places[at : at + 2]), vector)
-        for at in (0, 2)
-    )
-    sums = builder.fadd(builder.load(target, align=8), builder.load(source, align=8))
-    builder.store(sums, target, align=8)
-    squares, half = builder.fmul(sums, sums), LANES // 2
-    while half:
-        swap = ir.Constant(ir.VectorType(_INT32, LANES), [at ^ half for at in range(LANES)])
-        squares = builder.fadd(squares, builder.shuffle_vector(squares, squares, swap))
-        half //= 2
-    return builder.extract_element(squares, _INT32(0))
-
-
 @operation(_integer)
 def take_flags(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -> Any:
     """Clear the 64 bytes from `index` on, and return a bit for each that was set."""
@@ -85,6 +68,29 @@ def take_flags(context: Any, builder: Any, kinds: Any, array: Any, index: Any) -
     flags = builder.icmp_unsigned("!=", builder.load(at, align=1), clear)
     builder.store(clear, at, align=1)
     return builder.bitcast(flags, ir.IntType(64))
+
+
+@operation(_integer)
+def list_bytes(context: Any, builder: Any, kinds: Any, *given: Any) -> Any:
+    """`(array, index, flags, first)`: list `first + bit` for each of the 64 flags that is set.
+
+    Returns where the list ends. Up to 64 bytes from `index` on are overwritten.
+    """
+    array, index, flags, first = given
+    byte = ir.IntType(8)
+    vector = ir.VectorType(byte, 64)
+    start = builder.insert_element(vector(None), builder.trunc(first, byte), _INT32(0))
+    start = builder.shuffle_vector(start, start, ir.VectorType(_INT32, 64)(None))
+    numbers, mask = builder.add(start, vector(list(range(64)))), ir.VectorType(ir.IntType(1), 64)
+    compress = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(vector, [vector, vector, mask]),
+        "llvm.x86.avx512.mask.compress.v64i8",
+    )
+    listed = builder.call(compress, [numbers, start, builder.bitcast(flags, mask)])
+    at = builder.bitcast(_element(context, builder, kinds, array, index), vector.as_pointer())
+    builder.store(listed, at, align=1)
+    return builder.add(index, builder.ctpop(flags))
 
 
 @operation(_nothing)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import LimitError
 from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.kernels.intrinsics import bits_of, from_bits, ix, variable
+from rulecraft.kernels.vectors import Vector, to_bits, where
 from rulecraft.learn.binning import BinnedTable, Bins
 from rulecraft.learn.building import TreeBuilder, write_code_cuts
 from rulecraft.learn.dataset import Dataset, Fitted
@@ -51,6 +52,12 @@ def ranked(gain: float, place: int) -> int:
     The gain keeps single precision, and among equals the first place wins.
     """
     return int(bits_of(gain) | _PLACES) - place
+
+
+@inlined
+def ranked_lanes(gains: Vector, places: Vector) -> Vector:
+    """`ranked`, for each lane. A gain below 0 counts as 0."""
+    return (to_bits(where(gains > 0.0, gains, 0.0)) | _PLACES) - places
 
 
 @inlined

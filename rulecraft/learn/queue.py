@@ -1,4 +1,4 @@
-"""The leaves that wait to be split, as a binary heap."""
+"""The leaves that wait to be split, as a binary heap if they go `by_priority`, or else a stack."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ WAITING = np.dtype([("priority", np.float64), ("node", np.int64)])
 
 
 @subkernel
-def enqueue(queue: Any, size: int, node: int, priority: float) -> None:
-    """Add a node to the binary heap `queue[:size]`."""
+def enqueue(queue: Any, size: int, node: int, priority: float, by_priority: bool) -> None:
+    """Add a node to `queue[:size]`."""
     at = size
-    while at > 0 and queue[ix((at - 1) >> 1)].priority < priority:
+    while by_priority and at > 0 and queue[ix((at - 1) >> 1)].priority < priority:
         queue[ix(at)] = queue[ix((at - 1) >> 1)]
         at = (at - 1) >> 1
     queue[ix(at)].priority = priority
@@ -22,10 +22,12 @@ def enqueue(queue: Any, size: int, node: int, priority: float) -> None:
 
 
 @subkernel
-def dequeue(queue: Any, size: int) -> int:
-    """Remove the node of the highest priority from the binary heap `queue[:size]`."""
-    node: int = queue[0].node
+def dequeue(queue: Any, size: int, by_priority: bool) -> int:
+    """Remove the node of the highest priority, or else the newest, from `queue[:size]`."""
     last = size - 1
+    node: int = queue[ix(0 if by_priority else last)].node
+    if not by_priority:
+        return node
     at, child = 0, 1
     while child < last:
         child += queue[ix(child + 1)].priority > queue[ix(child)].priority

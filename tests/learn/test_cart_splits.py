@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import rulecraft as rc
 from rulecraft.kernels import inlined
 from rulecraft.kernels.pointers import address
-from rulecraft.kernels.vectors import CAN_APPEND
+from rulecraft.kernels.vectors import CAN_PACK
 from rulecraft.learn.cart import partition
 from rulecraft.learn.cart.presort import presort
 from rulecraft.trees import LEAF
@@ -218,7 +218,7 @@ def test_presorting_ranks_any_doubles_exactly(values):
         assert (np.diff(ranks) > 0).tolist() == (np.diff(dense) > 0).tolist()
 
 
-@pytest.mark.skipif(not CAN_APPEND, reason="This processor has only one way to partition.")
+@pytest.mark.skipif(not CAN_PACK, reason="This processor has only one way to partition.")
 def test_partitioning_by_word_and_by_vector_agree():
     by_word = inlined(partition._by_word)
 

@@ -47,7 +47,7 @@ def next_step(work: Workspace) -> int:
         if state.n_waiting == 0 or state.n_nodes // 2 + 1 >= work.limits.max_leaves:
             _value_leaves(work.tree, work.limits, state)
             return ADD
-        state.parent = dequeue(work.tree.queue, state.n_waiting)
+        state.parent = dequeue(work.tree.queue, state.n_waiting, work.limits.best_first)
         state.n_waiting -= 1
         if work.tree.growth[state.parent].slot < 0:
             state.tallied, state.sibling = state.parent, -1
@@ -108,8 +108,7 @@ def _settle(work: Workspace, state: Any, side: int) -> None:
         best = column if gain_of(ranks[ix(column)]) > gain_of(ranks[ix(best)]) else best
     node.feature, node.rank = best, ranks[best]
     if node.rank > 0:
-        priority = gain_of(node.rank) if work.limits.best_first else float(index)
-        enqueue(work.tree.queue, state.n_waiting, index, priority)
+        enqueue(work.tree.queue, state.n_waiting, index, gain_of(node.rank), work.limits.best_first)
         state.n_waiting += 1
     else:
         histograms.owners[node.slot] = -1

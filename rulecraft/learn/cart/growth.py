@@ -6,6 +6,8 @@ cache. *Settle* opens each child that found a split. A caller may run the steps 
 large node's sweep between threads. They are one kernel because a second would be compiled anew.
 """
 
+import math
+
 from numba import intp
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
@@ -27,7 +29,7 @@ from rulecraft.learn.cart.routing import (
     summarise_classes,
     summarise_numbers,
 )
-from rulecraft.learn.cart.search import CLOSED, is_finished, search_columns
+from rulecraft.learn.cart.search import CLOSED, is_finished, search_columns, sufficient_gain
 from rulecraft.learn.criteria import ENTROPY
 from rulecraft.learn.draws import draw_feature, random_share
 from rulecraft.learn.queue import dequeue, enqueue
@@ -55,16 +57,19 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
         if steps & DIVIDE:
             state.parent = -1
             if state.next_node:
-                state.parent = dequeue(worker.queue, state.n_open)
+                state.parent = dequeue(worker.queue, state.n_open, state.order != DEPTH_FIRST)
                 state.n_open -= 1
             if state.parent >= 0 and table.n_levels[nodes[state.parent].feature]:
                 # Finding the subset again is cheaper than keeping each that was briefly the best.
-                column, found[0].gain = intp(nodes[state.parent].feature), NO_GAIN
+                column = intp(nodes[state.parent].feature)
+                found[0].gain, found[0].sufficient = NO_GAIN, math.inf
                 search_columns(table, worker, nodes[state.parent], intp(0), column, column + 1)
             _divide(table, worker)
         child, count = (0, 1) if state.parent < 0 else (intp(nodes[state.parent].left), 2)
         if steps & SWEEP:
-            block = 1 + _CELLS_PER_BLOCK // (nodes[child + count - 1].stop - nodes[child].start)
+            size = nodes[child + count - 1].stop - nodes[child].start
+            # Children of up to two rows are done with the first column that varies.
+            block = 1 + _CELLS_PER_BLOCK // size * (size > 3)
             for start in range(first, last, block):
                 stop = min(start + block, last)
                 if count == 2 and not _partition(table, worker, start, stop):
@@ -84,7 +89,8 @@ def advance(arrays: Table, own_arrays: Worker, steps: int, first: int, last: int
                 _settle(limits, worker, node, child + side, found[side])
         if steps != ALL_STEPS or state.n_open == 0 or state.splits_left == 0:
             return
-        size = nodes[worker.queue[0].node].stop - nodes[worker.queue[0].node].start
+        following = nodes[worker.queue[state.n_open - 1 if state.order == DEPTH_FIRST else 0].node]
+        size = following.stop - following.start
         cells += size * last
         if size > state.pause_rows or cells > _CELLS_PER_CALL or state.n_cuts > state.most_cuts:
             return
@@ -129,6 +135,7 @@ def _divide(table: Table, worker: Worker) -> None:
         )
         node.left = 0
         worker.found[side].gain, worker.found[side].margin = NO_GAIN if may_split else CLOSED, 0
+        worker.found[side].sufficient = sufficient_gain(node, table)
 
 
 @subkernel
@@ -154,12 +161,10 @@ def _settle(limits: Record, worker: Worker, node: Record, index: int, found: Rec
         return
     node.gain, node.feature = found.gain, found.feature
     node.cut, node.missing_left = found.cut, found.missing_left
-    if worker.state.order == DEPTH_FIRST:
-        priority = float(index)
-    else:
-        priority = node.gain if worker.state.order == BEST_FIRST else float(node.stop - node.start)
-    enqueue(worker.queue, worker.state.n_open, index, priority)
-    worker.state.n_open += 1
+    state = worker.state
+    priority = node.gain if state.order == BEST_FIRST else float(node.stop - node.start)
+    enqueue(worker.queue, state.n_open, index, priority, state.order != DEPTH_FIRST)
+    state.n_open += 1
 
 
 @inlined

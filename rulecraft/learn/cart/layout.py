@@ -57,7 +57,12 @@ NODE = _record(
 # The best split that a search has found so far.
 # Of equal gains, the one with the widest margin wins, and then the first column.
 SPLIT = _record(
-    gain=np.float64, margin=np.int32, feature=np.int32, cut=np.int32, missing_left=np.bool_
+    gain=np.float64,
+    sufficient=np.float64,
+    margin=np.int32,
+    feature=np.int32,
+    cut=np.int32,
+    missing_left=np.bool_,
 )
 
 LIMITS = _record(

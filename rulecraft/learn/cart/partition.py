@@ -4,8 +4,18 @@
 """
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.gathers import look_up
 from rulecraft.kernels.pointers import Pointer
-from rulecraft.kernels.vectors import CAN_APPEND, LANES, append, lane_numbers, load, look_up
+from rulecraft.kernels.vectors import (
+    CAN_PACK,
+    LANES,
+    count_lanes,
+    lane_numbers,
+    load,
+    packed,
+    store,
+    store_where,
+)
 from rulecraft.learn.cart.layout import ID_MASK
 
 
@@ -21,18 +31,24 @@ def _by_word(words: Pointer, n: int, new_ids: Pointer, middle: int, spare: Point
 
 
 def _by_vector(words: Pointer, n: int, new_ids: Pointer, middle: int, spare: Pointer) -> None:
-    n_left = n_right = 0
-    for index in range(0, n, LANES):
+    n_left = n_right = index = 0
+    # Whole vectors are stored, since the spare lanes fall on words that have been read.
+    while index + LANES < n:
         ids = look_up(new_ids, words, index)
-        renumbered = load(words, index) & ~ID_MASK | ids
-        inside = lane_numbers() < n - index
-        n_left = append(words, n_left, renumbered, inside & (ids < middle))
-        if index + LANES >= n and n_right == 0:
-            append(words, n_left, renumbered, inside & (ids >= middle))
-            return
-        n_right = append(spare, n_right, renumbered, inside & (ids >= middle))
+        renumbered, is_left = load(words, index) & ~ID_MASK | ids, ids < middle
+        store(words, n_left, packed(renumbered, is_left))
+        store(spare, n_right, packed(renumbered, ids >= middle))
+        index += LANES
+        n_left += count_lanes(is_left)
+        n_right = index - n_left
+    ids, inside = look_up(new_ids, words, index), lane_numbers() < n - index
+    renumbered, is_left = load(words, index) & ~ID_MASK | ids, inside & (ids < middle)
+    store_where(words, n_left, packed(renumbered, is_left), inside)
+    n_left += count_lanes(is_left)
     for index in range(0, n_right, LANES):
-        append(words, n_left + index, load(spare, index), lane_numbers() < n_right - index)
+        store_where(words, n_left + index, load(spare, index), lane_numbers() < n_right - index)
+    last = n_left + n_right
+    store_where(words, last, packed(renumbered, ids >= middle), lane_numbers() < n - last)
 
 
-partition = inlined(_by_vector if CAN_APPEND else _by_word)
+partition = inlined(_by_vector if CAN_PACK else _by_word)

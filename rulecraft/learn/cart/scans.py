@@ -6,17 +6,15 @@ go left (0 if no cut is allowed) and whether the missing ones do. The lowest thr
 """
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.gathers import count_labels, look_up, look_up_labels
 from rulecraft.kernels.pointers import Pointer
 from rulecraft.kernels.vectors import (
     LANES,
     Vector,
-    count_labels,
     highest,
     lane_numbers,
     last_lane,
     load,
-    look_up,
-    look_up_labels,
     repeat,
     running_sum,
     to_floats,
@@ -44,19 +42,18 @@ def scan_residuals(
     for index in range(0, min(present, n - least), LANES):
         sums = running_sum(look_up(residuals, words, index)) + last_lane(sums)
         left = running_sum(look_up(weights, words, index)) + last_lane(left) if weighted else cuts
-        in_gap = _ends_run(words, index)
-        allowed = (
-            in_gap & _within(cuts, least, n - least) & _within(left, lightest, weight - lightest)
-        )
-        gains = _squared_error_gains(sums, left, weight) + ballast
-        tops, places = _keep_best(tops, places, gains, cuts, allowed)
+        allowed = _within(cuts, least, n - least)
+        if weighted:
+            allowed = allowed & _within(left, lightest, weight - lightest)
+        gains = where(allowed, _squared_error_gains(sums, left, weight) + ballast, NO_GAIN)
+        here = cuts
         if present < n:
-            allowed = in_gap & _within(cuts, least - n + present, present - least)
-            allowed = allowed & _within(left + missing_weight, lightest, weight - lightest)
-            gains = (
-                _squared_error_gains(sums + missing_sum, left + missing_weight, weight) + ballast
-            )
-            tops, places = _keep_best(tops, places, gains, cuts + _MISSING_LEFT, allowed)
+            allowed = _within(cuts, least - n + present, present - least)
+            if weighted:
+                allowed = allowed & _within(left + missing_weight, lightest, weight - lightest)
+            others = _squared_error_gains(sums + missing_sum, left + missing_weight, weight)
+            gains, here = _keep_best(gains, here, others + ballast, cuts + _MISSING_LEFT, allowed)
+        tops, places = _keep_best(tops, places, gains, here, _ends_run(words, index))
         cuts = cuts + LANES
     return _winner(tops, places, ballast)
 

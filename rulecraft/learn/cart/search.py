@@ -1,5 +1,7 @@
 """The search of a node's columns for its best split."""
 
+import math
+
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.pointers import address, as_floats
 from rulecraft.learn.cart.layout import (
@@ -15,15 +17,34 @@ from rulecraft.learn.cart.routing import count_present
 from rulecraft.learn.cart.row_scans import scan_entropy, scan_weights
 from rulecraft.learn.cart.scans import scan_gini, scan_residuals
 from rulecraft.learn.cart.subsets import search_subsets
-from rulecraft.learn.criteria import GINI
+from rulecraft.learn.criteria import GINI, squared_error_gain
 
 # The gain in `Worker.found` of a node that may not be split.
 CLOSED = -2.0
 
 
 @inlined
+def sufficient_gain(node: Record, table: Table) -> float:
+    """A gain that makes a split as good as any, where it is known. The first such split wins.
+
+    All splits of two rows are alike, and the best of three numbers sets one apart. Over half the
+    splits of a full regression tree are of these kinds.
+    """
+    n = node.stop - node.start
+    if n == 2:
+        return 0.0
+    if n > 3 or table.limits.n_classes:
+        return math.inf
+    best = 0.0
+    for row in range(node.start, node.stop):
+        weight = table.row_weights[row] if table.limits.weighted else 1.0
+        best = max(best, squared_error_gain(table.residuals[row], weight, node.weight))
+    return best * (1 - 2.0**-36)
+
+
+@inlined
 def is_finished(node: Record, found: Record) -> bool:
-    """Whether a node has no more use for the columns. All splits of two rows are alike."""
+    """Whether a node, and any below it, has no more use for the columns."""
     return bool(found.gain == CLOSED or (node.stop - node.start == 2 and found.gain != NO_GAIN))
 
 
@@ -37,7 +58,7 @@ def search_columns(
     totals = address(worker.totals, side * limits.n_classes)
     left, right = worker.by_class, address(worker.by_class, limits.n_classes)
     for column in range(first, last):
-        if is_finished(node, found):
+        if found.gain == CLOSED or found.gain >= found.sufficient:
             return
         words = address(table.words, column * limits.n_rows + node.start)
         if words[n - 1] <= words[0] | ID_MASK:
@@ -80,8 +101,9 @@ def search_columns(
 @inlined
 def _offer(found: Record, node: Record, gain: float, margin: int, column: int) -> bool:
     """Keep a split if it is the best so far. A wider gap is less likely to be chance."""
-    if node.stop - node.start == 2 and gain != NO_GAIN:
-        gain, margin = node.mass, 0  # So the first column wins, however they are shared out.
+    if gain >= found.sufficient:
+        # So the first column wins, however they are shared out.
+        gain, margin = found.sufficient * (1 + 2.0**-36) or node.mass, 0
     better = (gain > found.gain) | (gain == found.gain) & (margin > found.margin)
     if better:
         found.gain, found.margin, found.feature = gain, margin, column

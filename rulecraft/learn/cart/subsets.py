@@ -25,6 +25,7 @@ from rulecraft.learn.level_order import sort_levels
 # The most levels whose subsets are all tried. Each step down the tree may have twice the nodes,
 # so each gets one level fewer, down to the second figure.
 _EXHAUSTIVE_AT_ROOT, _EXHAUSTIVE_ANYWHERE = 16, 5
+_TOO_FEW_TO_SORT = 3
 _POWER_STEPS = 3
 _REFINEMENTS = 3
 _ROWS_TO_REFINE = 8  # Per level. With fewer, the levels' class shares are mostly chance.
@@ -53,7 +54,7 @@ def search_subsets(
     count = levels.in_use[0]
     few = count <= max(_EXHAUSTIVE_AT_ROOT - node.depth, _EXHAUSTIVE_ANYWHERE)
     many_classes = node.n_classes > 2
-    if not (few and many_classes):
+    if count > _TOO_FEW_TO_SORT and not (few and many_classes):
         refining = many_classes and node.stop - node.start >= _ROWS_TO_REFINE * count
         gain = NO_GAIN
         for attempt in range(1 + _REFINEMENTS * refining):

@@ -6,6 +6,7 @@ import numpy as np
 
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import ix, variable
+from rulecraft.kernels.vectors import as_pairs
 from rulecraft.learn.binned_trees import BinnedTree, write_split
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.forest.search import best_split, summarize
@@ -47,13 +48,12 @@ def _grow(
             n_cuts = _search_node(bins, limits, work, n_searched, weight, seed, n_cuts)
             gain = spans[ix(n_searched)].gain
             if nodes[ix(n_searched)].feature != LEAF:
-                priority = gain if limits.best_first else float(n_searched)
-                enqueue(work.queue, n_waiting, n_searched, priority)
+                enqueue(work.queue, n_waiting, n_searched, gain, limits.best_first)
                 n_waiting += 1
             n_searched += 1
         if n_waiting == 0 or n_nodes // 2 + 1 >= limits.max_leaves:
             break
-        parent = ix(dequeue(work.queue, n_waiting))
+        parent = ix(dequeue(work.queue, n_waiting, limits.best_first))
         n_waiting -= 1
         span, left, right = spans[parent], spans[ix(n_nodes)], spans[ix(n_nodes + 1)]
         left.start, left.stop, left.depth = span.start, span.middle, span.depth + 1
@@ -97,22 +97,26 @@ def _search_node(
     node.feature, span.gain, span.middle = feature, gain, span.start + n_left
     most_go_left = 2 * n_left >= node.rows
     return write_split(
-        node, bins, orders.best_present, count, orders.goes_left, most_go_left, work.cuts, n_cuts
+        node,
+        bins,
+        orders.present[ix(kept)],
+        count,
+        orders.goes_left,
+        most_go_left,
+        work.cuts,
+        n_cuts,
     )
 
 
 @inlined
 def _partition(samples: Any, spare: Any, codes: Any, goes_left: Any) -> int:
     """Stable, so that rows stay in the order of memory, and free of branches."""
-    n_left = 0
+    left, right, n_left = as_pairs(samples), as_pairs(spare), 0
     for at in range(len(samples)):
-        row, weight, y = samples[ix(at)].row, samples[ix(at)].weight, samples[ix(at)].y
-        left, right = samples[ix(n_left)], spare[ix(at - n_left)]
-        left.row, left.weight, left.y = row, weight, y
-        right.row, right.weight, right.y = row, weight, y
+        right[at - n_left] = left[n_left] = left[at]
         n_left += goes_left[codes[ix(at)]]
     for at in range(len(samples) - n_left):
-        samples[ix(n_left + at)] = spare[ix(at)]
+        left[n_left + at] = right[at]
     return n_left
 
 
@@ -141,9 +145,12 @@ def _fill_leaves(
         n_values += 1
         for column in range(len(value)):
             value[ix(column)] = 0.0
+        if pure:
+            value[ix(int(first) if n_classes else 0)] = 1.0 if n_classes else first + 0.0
+            continue
         for at in range(span.start, span.stop):
             sample = samples[ix(at)]
-            weight = 1.0 if pure else weights[sample.row]
+            weight = weights[sample.row]
             total += weight
             if n_classes:
                 value[ix(int(sample.y))] += weight

@@ -1,17 +1,36 @@
 """Tallies of one column within one node, and the scans that find the best prefix of its codes.
 
-A scan tries the prefixes of `order` whose lengths run from `shortest` to `longest`. It returns
-the best gain and length, packed by `ranked`, or -1 if no prefix is allowed.
+A scan tries each prefix of `order[:count]`. With `has_gaps`, the last code is that of missing
+numbers, and each prefix is tried with those too. The *place* of a split is twice the length of its
+prefix, plus 1 if the missing numbers go left. A scan returns the best gain and its place, packed
+by `ranked`, or -1 if no split is allowed.
+
+Codes are read eight at a time, so whatever follows the last one must be a valid code too.
 """
 
 from typing import Any
 
+import numpy as np
+
 from rulecraft.kernels import inlined
-from rulecraft.kernels.intrinsics import absorb_lanes, add_pair, ix
-from rulecraft.kernels.vectors import LANES
-from rulecraft.learn.binned_trees import ranked
-from rulecraft.learn.criteria import GINI, class_mass, class_term, squared_error_gain, xlog2x
-from rulecraft.learn.forest.workspace import STRIPES, Orders, Summary, Tallies
+from rulecraft.kernels.gathers import add_rows, look_up_pairs, row_products
+from rulecraft.kernels.intrinsics import add_pair, ix
+from rulecraft.kernels.pointers import Pointer, address
+from rulecraft.kernels.vectors import (
+    LANES,
+    Vector,
+    highest,
+    lane_numbers,
+    last_lane,
+    load,
+    repeat,
+    running_sum,
+    store,
+    where,
+)
+from rulecraft.learn.binned_trees import ranked, ranked_lanes
+from rulecraft.learn.criteria import GINI, class_mass, class_term, xlog2x
+from rulecraft.learn.forest.workspace import STRIPES, Summary, Tallies
 
 _ROWS_PER_CODE_FOR_STRIPES = 16
 
@@ -37,79 +56,124 @@ def tally(tallies: Tallies, codes: Any, present: Any, count: int, node: Summary)
                 cell = 2 * (STRIPES * present[ix(index)] + stripe)
                 add_pair(sums, 2 * present[ix(index)], stripes[ix(cell)], stripes[ix(cell + 1)])
                 stripes[ix(cell)] = stripes[ix(cell + 1)] = 0.0
+    for at in range(node.n_rows if node.min_rows > 1 else 0):
+        tallies.rows[ix(2 * codes[ix(at)])] += 1.0
 
 
 @inlined
 def clear(tallies: Tallies, present: Any, count: int, node: Summary) -> None:
-    for index in range(count):
-        code = present[ix(index)]
-        tallies.sums[ix(2 * code)] = tallies.sums[ix(2 * code + 1)] = 0.0
-    for first in range(0, node.width, LANES):
-        for index in range(count):
-            start = present[ix(index)] * node.width + first
-            for lane in range(LANES):
-                tallies.cells[ix(start + lane)] = 0.0
-
-
-@inlined
-def scan_sums(sums: Any, order: Any, shortest: int, longest: int, node: Summary) -> int:
-    best, weight, total = -1, 0.0, 0.0
-    for length in range(1, longest + 1):
-        at = 2 * order[ix(length - 1)]
-        weight += sums[ix(at)]
-        total += sums[ix(at + 1)]
-        gain = squared_error_gain(total - weight * node.mean, weight, node.weight)
-        allowed = (length >= shortest) & (min(weight, node.weight - weight) >= node.min_weight)
-        best = max(best, ranked(gain, length) if allowed else -1)
-    return best
-
-
-@inlined
-def scan_gini(tallies: Tallies, order: Any, shortest: int, longest: int, node: Summary) -> int:
-    """The right side's squared weights come from expanding the square of total less left."""
-    squares = 0.0
-    for number in range(node.n_classes):
-        squares += tallies.totals[ix(number)] * tallies.totals[ix(number)]
-    for first in range(0, node.width, LANES):
+    for index in range(0, count, LANES):
         for lane in range(LANES):
-            tallies.left[ix(first + lane)] = 0.0
-    best, weight, products, own = -1, 0.0, 0.0, squares / node.weight
-    for length in range(1, longest + 1):
-        code = order[ix(length - 1)]
-        weight += tallies.sums[ix(2 * code)]
-        products += tallies.sums[ix(2 * code + 1)]
-        left, first = 0.0, 0
-        while first < node.width:
-            left += absorb_lanes(tallies.left, first, tallies.cells, code * node.width + first)
-            first += LANES
-        right, rest = squares - 2 * products + left, node.weight - weight
-        gain = (left * rest + right * weight) / (weight * rest) - own
-        allowed = (length >= shortest) & (min(weight, rest) >= node.min_weight)
-        best = max(best, ranked(gain if gain > 0.0 else 0.0, length) if allowed else -1)
-    return best
+            at = 2 * present[ix(index + lane)]
+            tallies.sums[ix(at)] = tallies.sums[ix(at + 1)] = 0.0
+        for first in range(0, node.width, LANES):
+            for lane in range(LANES):
+                start = present[ix(index + lane)] * node.width + first
+                store(address(tallies.cells, 0), start, repeat(0.0))
+    for index in range(count if node.min_rows > 1 else 0):
+        tallies.rows[ix(2 * present[ix(index)])] = 0.0
 
 
 @inlined
-def scan_entropy(tallies: Tallies, order: Any, shortest: int, longest: int, node: Summary) -> int:
+def scan_squares(tallies: Tallies, order: Any, count: int, has_gaps: bool, node: Summary) -> int:
+    """For squared error and for Gini."""
+    codes, last = address(order, 0), np.int64(order[ix(count - 1)])
+    gap_weight, gap_total = tallies.sums[ix(2 * last)], tallies.sums[ix(2 * last + 1)]
+    gap_rows, gaps = tallies.rows[ix(2 * last)], address(tallies.cells, last * node.width)
+    gap_squares = 0.0
+    for first in range(0, node.width, LANES):
+        store(address(tallies.left, 0), first, repeat(0.0))
+        gap_squares += highest(running_sum(load(gaps, first) * load(gaps, first)))
+    weights = totals = rows = mixed = squares = repeat(0.0)
+    best, places = repeat(-1), lane_numbers() * 2 + 2
+    for index in range(0, count - 1, LANES):
+        own_weights, own_totals = look_up_pairs(address(tallies.sums, 0), codes, index)
+        weights = running_sum(own_weights) + last_lane(weights)
+        totals = running_sum(own_totals) + last_lane(totals)
+        if node.min_rows > 1:
+            own_rows = look_up_pairs(address(tallies.rows, 0), codes, index)[0]
+            rows = running_sum(own_rows) + last_lane(rows)
+        if node.width:
+            squares = _left_squares(tallies, codes, index, node.width)
+        ranks = _ranks(weights, totals, squares, rows, places, node)
+        best = where((places < 2 * count) & (ranks > best), ranks, best)
+        if has_gaps:
+            if node.width:
+                shared = _products(tallies, codes, index, node.width, gaps)
+                mixed = running_sum(shared) + last_lane(mixed)
+                squares = squares + mixed * 2.0 + gap_squares
+            ranks = _ranks(
+                weights + gap_weight, totals + gap_total, squares, rows + gap_rows, places + 1, node
+            )
+            best = where((places < 2 * count - 2) & (ranks > best), ranks, best)
+        places = places + 2 * LANES
+    return int(highest(best))
+
+
+@inlined
+def _left_squares(tallies: Tallies, codes: Pointer, index: int, width: int) -> Vector:
+    """For eight more prefixes, the sum of the squares of their classes' weights."""
+    squares, left = repeat(0.0), address(tallies.left, 0)
+    for first in range(0, width, LANES):
+        total, own = add_rows(address(tallies.cells, first), codes, index, width, load(left, first))
+        store(left, first, total)
+        squares = squares + own
+    return squares
+
+
+@inlined
+def _products(tallies: Tallies, codes: Pointer, index: int, width: int, other: Pointer) -> Vector:
+    products = repeat(0.0)
+    for first in range(0, width, LANES):
+        cells = address(tallies.cells, first)
+        products = products + row_products(cells, codes, index, width, load(other, first))
+    return products
+
+
+@inlined
+def _ranks(
+    weights: Vector, totals: Vector, squares: Vector, rows: Vector, places: Vector, node: Summary
+) -> Vector:
+    """Of eight splits, given their left sides; -1 for those that are not allowed."""
+    rest = repeat(node.weight) - weights
+    if node.width:
+        # The right side's squared weights come from expanding the square of total less left.
+        right = squares - totals * 2.0 + node.squares
+        gains = (squares * rest + right * weights) / (weights * rest) - node.squares / node.weight
+    else:
+        offsets = totals - weights * node.mean
+        gains = offsets * offsets * node.weight / (weights * rest)
+    allowed = (weights >= node.min_weight) & (rest >= node.min_weight)
+    if node.min_rows > 1:
+        allowed = allowed & (rows >= node.min_rows) & (rows <= node.n_rows - node.min_rows)
+    return where(allowed, ranked_lanes(gains, places), -1)
+
+
+@inlined
+def scan_entropy(tallies: Tallies, order: Any, count: int, has_gaps: bool, node: Summary) -> int:
     """Logarithms are dear, so only the terms of the classes that move are worked out again."""
     left, totals, terms = tallies.left, tallies.totals, tallies.terms
-    best, weight, change = -1, 0.0, 0.0
-    for number in range(node.n_classes):
-        left[ix(number)], terms[ix(number)] = 0.0, xlog2x(totals[ix(number)])
-    for length in range(1, longest + 1):
-        code = order[ix(length - 1)]
-        weight += tallies.sums[ix(2 * code)]
+    best = -1
+    for gaps_left in range(1 + has_gaps):
+        weight = rows = change = 0.0
         for number in range(node.n_classes):
-            moving, at = tallies.cells[ix(code * node.width + number)], ix(number)
-            if moving > 0.0:
-                left[at] += moving
-                term = xlog2x(left[at]) + xlog2x(totals[at] - left[at])
-                change += term - terms[at]
-                terms[at] = term
-        rest = node.weight - weight
-        if length >= shortest and min(weight, rest) >= node.min_weight:
-            gain = xlog2x(node.weight) - xlog2x(weight) - xlog2x(rest) + change
-            best = max(best, ranked(gain if gain > 0.0 else 0.0, length))
+            left[ix(number)], terms[ix(number)] = 0.0, xlog2x(totals[ix(number)])
+        for length in range(1 - gaps_left, count - gaps_left):
+            code = order[ix((length or count) - 1)]
+            weight += tallies.sums[ix(2 * code)]
+            rows += tallies.rows[ix(2 * code)]
+            for number in range(node.n_classes):
+                moving, at = tallies.cells[ix(code * node.width + number)], ix(number)
+                if moving > 0.0:
+                    left[at] += moving
+                    term = xlog2x(left[at]) + xlog2x(totals[at] - left[at])
+                    change += term - terms[at]
+                    terms[at] = term
+            rest = node.weight - weight
+            has_rows = node.min_rows == 1 or min(rows, node.n_rows - rows) >= node.min_rows
+            if length and has_rows and min(weight, rest) >= node.min_weight:
+                gain = xlog2x(node.weight) - xlog2x(weight) - xlog2x(rest) + change
+                best = max(best, ranked(gain if gain > 0.0 else 0.0, 2 * length + gaps_left))
     return best
 
 
@@ -136,18 +200,18 @@ def gain_by_luck(tallies: Tallies, n_levels: int, node: Summary, criterion: int)
 
 
 @inlined
-def key_by_sums(sums: Any, orders: Orders, count: int, node: Summary) -> float:
+def key_by_sums(sums: Any, present: Any, keys: Any, count: int, node: Summary) -> float:
     """Key the levels by their means. Returns the gain of a branch per level, which none passes."""
     ceiling = 0.0
     for index in range(count):
-        at = 2 * orders.present[ix(index)]
-        key = orders.keys[ix(index)] = sums[ix(at + 1)] / sums[ix(at)] - node.mean
+        at = 2 * present[ix(index)]
+        key = keys[ix(index)] = sums[ix(at + 1)] / sums[ix(at)] - node.mean
         ceiling += key * key * sums[ix(at)]
     return ceiling
 
 
 @inlined
-def key_by_classes(tallies: Tallies, orders: Orders, count: int, node: Summary) -> None:
+def key_by_classes(tallies: Tallies, present: Any, keys: Any, count: int, node: Summary) -> None:
     """Key the levels by a rough first principal component of their class shares.
 
     That order has a good subset among its prefixes (Coppersmith, Hong and Hosking, 1999). This
@@ -157,13 +221,13 @@ def key_by_classes(tallies: Tallies, orders: Orders, count: int, node: Summary) 
     for number in range(node.width):
         direction[ix(number)] = 0.0
     for index in range(count):
-        code = orders.present[ix(index)]
+        code = present[ix(index)]
         pull = cells[ix(code * node.width)] / tallies.sums[ix(2 * code)] - mean
         for first in range(0, node.width, LANES):
             for lane in range(LANES):
                 direction[ix(first + lane)] += pull * cells[ix(code * node.width + first + lane)]
     for index in range(count):
-        code, along = orders.present[ix(index)], 0.0
+        code, along = present[ix(index)], 0.0
         for number in range(node.n_classes):
             along += direction[ix(number)] * cells[ix(code * node.width + number)]
-        orders.keys[ix(index)] = along / tallies.sums[ix(2 * code)]
+        keys[ix(index)] = along / tallies.sums[ix(2 * code)]

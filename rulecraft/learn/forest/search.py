@@ -3,15 +3,21 @@
 import math
 from typing import Any
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined
-from rulecraft.kernels.intrinsics import ix, take_flags
+from rulecraft.kernels.intrinsics import (
+    CAN_LIST_BYTES,
+    holds_bytes,
+    ix,
+    list_bytes,
+    take_flags,
+    variable,
+)
 from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.binned_trees import GAIN_TOLERANCE, gain_of, place_of
 from rulecraft.learn.binning import Bins
-from rulecraft.learn.criteria import GINI
+from rulecraft.learn.criteria import ENTROPY, GINI
 from rulecraft.learn.draws import draw_feature, random_share
 from rulecraft.learn.forest.scans import (
     clear,
@@ -19,11 +25,10 @@ from rulecraft.learn.forest.scans import (
     key_by_classes,
     key_by_sums,
     scan_entropy,
-    scan_gini,
-    scan_sums,
+    scan_squares,
     tally,
 )
-from rulecraft.learn.forest.workspace import Limits, Orders, Summary, Tallies, Workspace
+from rulecraft.learn.forest.workspace import Limits, Summary, Tallies, Workspace
 from rulecraft.learn.level_order import sort_levels
 
 # Once a node holds less than this share of the rows, each of its cells in a column is on a cache
@@ -64,7 +69,13 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
     min_weight = max(min_weight, weight * _LIGHTEST_SHARE)
     mean, effective_rows = total / weight, weight * weight / squared_weights
     mass, width = squares - total * mean, n_classes + -n_classes % LANES
-    return Summary(n_rows, n_classes, width, weight, mean, mass, effective_rows, factor, min_weight)
+    class_squares = 0.0
+    for number in range(n_classes):
+        class_squares += tallies.totals[ix(number)] * tallies.totals[ix(number)]
+    return Summary(
+        n_rows, n_classes, width, weight, mean, mass, effective_rows, factor, class_squares,
+        min_weight, limits.min_rows_leaf,
+    )  # fmt: skip
 
 
 @inlined
@@ -94,134 +105,113 @@ def _read_classes(samples: Any, tallies: Tallies) -> None:
 def best_split(
     bins: Bins, samples: Any, node: Summary, limits: Limits, work: Workspace, seed: int
 ) -> tuple[int, float, int, int]:
-    """The best column (or -1), its gain, its row of `orders.codes` and its number of codes.
+    """The best column (or -1), its gain, its row of `orders` and its number of codes.
 
-    As in scikit-learn, a constant column uses up a draw, but drawing goes on until one varies.
+    `orders.goes_left` then has the side of each of those codes. As in scikit-learn, a constant
+    column uses up a draw, but drawing goes on until one varies.
     """
-    tallies, orders = work.tallies, work.orders
-    best_feature, best_merit, best_gain, best_count = -1, -math.inf, 0.0, 0
+    orders, features = work.orders, work.features
+    best_feature, best_merit, best_rank, best_count = -1, -math.inf, 0, 0
     free, varied = 0, False
-    for n_drawn in range(len(work.features)):
+    for n_drawn in range(len(features)):
         perfect = node.n_classes == 0 and best_merit >= node.mass * (1 - GAIN_TOLERANCE)
         if varied and (n_drawn >= limits.max_features or perfect):
             break
-        feature = draw_feature(
-            work.features, len(work.features), n_drawn, random_share(seed, n_drawn)
-        )
-        codes = orders.codes[ix(free)]
-        count = _read_codes(bins, feature, samples, codes, orders)
+        feature = draw_feature(features, len(features), n_drawn, random_share(seed, n_drawn))
+        _read_codes(bins, feature, samples, orders.codes[ix(free)], orders.seen)
+        count = _list_seen(orders.seen, bins.missing[ix(feature)], orders.present[ix(free)])
         if count < 2:
             continue
         varied = True
-        luck = 0.0
-        if bins.is_text[ix(feature)]:
-            luck = gain_by_luck(tallies, count, node, limits.criterion)
-        bar = best_merit + luck
-        gain = _search_column(bins, feature, codes, count, node, limits, tallies, orders, bar)
-        if gain > bar:
-            best_feature, best_merit, best_gain = feature, gain - luck, gain
+        rank, luck = _search_column(bins, feature, free, count, node, limits, work, best_merit)
+        if rank >= 0 and gain_of(rank) > best_merit + luck:
+            best_feature, best_merit, best_rank = feature, gain_of(rank) - luck, rank
             best_count, free = count, 1 - free
-    return best_feature, best_gain * node.gain_factor, 1 - free, best_count
-
-
-@inlined
-def _read_codes(bins: Bins, feature: int, samples: Any, codes: Any, orders: Orders) -> int:
-    """Gather the samples' codes, list the distinct ones in `orders.present`, and count those."""
-    if len(samples) < _SPARSE * len(bins.by_row):
-        for at in range(len(samples)):
-            code = codes[ix(at)] = bins.by_row[samples[ix(at)].row, ix(feature)]
-            orders.seen[code] = True
-    else:
-        for at in range(len(samples)):
-            code = codes[ix(at)] = bins.by_column[ix(feature), samples[ix(at)].row]
-            orders.seen[code] = True
-    count = 0
-    for first in range(0, bins.missing[ix(feature)] + 1, 64):
-        flags = take_flags(orders.seen, first)
-        while True:
-            # A fixed number at a time, so that in a small node no branch depends on the codes.
-            for _ in range(_LISTED_AT_ONCE):
-                orders.present[ix(count)] = first + trailing_zeros(flags)
-                count += flags != 0
-                flags &= flags - 1
-            if not flags:
-                break
-    return count
+    kept, place = 1 - free, place_of(best_rank)
+    if best_feature >= 0:
+        ordered = orders.order if bins.is_text[ix(best_feature)] else orders.present
+        _mark_sides(ordered[ix(kept)], best_count, place, orders.goes_left)
+    return best_feature, gain_of(best_rank) * node.gain_factor, kept, best_count
 
 
 @inlined
 def _search_column(
     bins: Bins,
     feature: int,
-    codes: Any,
+    row: int,
     count: int,
     node: Summary,
     limits: Limits,
-    tallies: Tallies,
-    orders: Orders,
-    best_gain: float,
-) -> float:
-    """If the column has a split that beats `best_gain`, keep it in `orders` and return its gain."""
-    present, text = orders.present, bins.is_text[ix(feature)]
+    work: Workspace,
+    best_merit: float,
+) -> tuple[int, float]:
+    """The scan's result for the codes in a row of `orders`, and the gain that luck would give."""
+    tallies, orders = work.tallies, work.orders
+    codes, present = orders.codes[ix(row)], orders.present[ix(row)]
     tally(tallies, codes, present, count, node)
-    if limits.min_rows_leaf > 1:
-        _count_rows(codes, count, node.n_rows, orders)
-    # Missing numbers are tried after all others, and then before. Missing text is just a level.
-    n_orders = 2 if present[ix(count - 1)] == bins.missing[ix(feature)] else 1
-    if text:
-        n_orders = _order_levels(tallies, orders, count, node, best_gain)
-    for missing_first in range(n_orders):
-        order = orders.order if text or missing_first else present
-        if missing_first:
-            order[0] = present[ix(count - 1)]
-            for index in range(1, count):
-                order[ix(index)] = present[ix(index - 1)]
-        shortest, longest = _allowed_lengths(order, count, orders.counts, limits.min_rows_leaf)
-        shortest = max(shortest, 1 + missing_first)
-        if not node.n_classes:
-            rank = scan_sums(tallies.sums, order, shortest, longest, node)
-        elif limits.criterion == GINI:
-            rank = scan_gini(tallies, order, shortest, longest, node)
-        else:
-            rank = scan_entropy(tallies, order, shortest, longest, node)
-        if rank >= 0 and gain_of(rank) > best_gain:
-            best_gain = gain_of(rank)
-            for index in range(count):
-                orders.best_present[ix(index)] = present[ix(index)]
-                orders.goes_left[ix(order[ix(index)])] = index < place_of(rank)
+    order, luck, rank, is_hopeful = present, 0.0, -1, True
+    has_gaps = present[ix(count - 1)] == bins.missing[ix(feature)]
+    if bins.is_text[ix(feature)]:
+        order, has_gaps = orders.order[ix(row)], False  # Missing text is just a level.
+        luck = gain_by_luck(tallies, count, node, limits.criterion)
+        is_hopeful = _order_levels(work, present, count, node, best_merit + luck, order)
+    if is_hopeful and limits.criterion == ENTROPY:
+        rank = scan_entropy(tallies, order, count, has_gaps, node)
+    elif is_hopeful:
+        rank = scan_squares(tallies, order, count, has_gaps, node)
     clear(tallies, present, count, node)
-    return best_gain
+    return rank, luck
 
 
 @inlined
-def _order_levels(tallies: Tallies, orders: Orders, count: int, node: Summary, bar: float) -> int:
-    """Fill `orders.order` and return 1, or return 0 if no order can gain more than `bar`."""
+def _read_codes(bins: Bins, feature: int, samples: Any, codes: Any, seen: Any) -> None:
+    if len(samples) < _SPARSE * len(bins.by_row):
+        for at in range(len(samples)):
+            code = codes[ix(at)] = bins.by_row[samples[ix(at)].row, ix(feature)]
+            seen[code] = True
+    else:
+        for at in range(len(samples)):
+            code = codes[ix(at)] = bins.by_column[ix(feature), samples[ix(at)].row]
+            seen[code] = True
+
+
+@inlined
+def _list_seen(seen: Any, highest: int, present: Any) -> int:
+    """List the codes that were seen, forget them, and count them."""
+    count = variable(0)
+    if CAN_LIST_BYTES and holds_bytes(present):
+        for first in range(0, 256, 64):
+            count = list_bytes(present, count, take_flags(seen, first), first)
+        return int(count)
+    for first in range(0, highest + 1, 64):
+        flags = take_flags(seen, first)
+        while True:
+            # A fixed number at a time, so that in a small node no branch depends on the codes.
+            for _ in range(_LISTED_AT_ONCE):
+                present[ix(count)] = first + trailing_zeros(flags) % 64
+                count += flags != 0
+                flags &= flags - 1
+            if not flags:
+                break
+    return int(count)
+
+
+@inlined
+def _order_levels(
+    work: Workspace, present: Any, count: int, node: Summary, bar: float, order: Any
+) -> bool:
+    """Fill `order`, unless no order can gain more than `bar`. Says if it did."""
+    keys = work.orders.keys
     if node.n_classes:
-        key_by_classes(tallies, orders, count, node)
-    elif key_by_sums(tallies.sums, orders, count, node) <= bar:
-        return 0
-    sort_levels(orders.present, orders.keys, count, orders.order, orders.words)
-    return 1
+        key_by_classes(work.tallies, present, keys, count, node)
+    elif key_by_sums(work.tallies.sums, present, keys, count, node) <= bar:
+        return False
+    sort_levels(present, keys, count, order, work.orders.words)
+    return True
 
 
 @inlined
-def _count_rows(codes: Any, count: int, n_rows: int, orders: Orders) -> None:
+def _mark_sides(order: Any, count: int, place: int, goes_left: Any) -> None:
     for index in range(count):
-        orders.counts[ix(orders.present[ix(index)])] = 0
-    for at in range(n_rows):
-        orders.counts[codes[ix(at)]] += np.int32(1)
-
-
-@inlined
-def _allowed_lengths(order: Any, count: int, counts: Any, min_rows: int) -> tuple[int, int]:
-    """The shortest and longest prefixes that leave `min_rows` on each side."""
-    if min_rows == 1:
-        return 1, count - 1
-    shortest, longest, left, right = 0, count, 0, 0
-    while left < min_rows:
-        left += counts[ix(order[ix(shortest)])]
-        shortest += 1
-    while right < min_rows:
-        longest -= 1
-        right += counts[ix(order[ix(longest)])]
-    return shortest, longest
+        goes_left[order[ix(index)]] = index < place >> 1
+    goes_left[order[ix(count - 1)]] = place & 1

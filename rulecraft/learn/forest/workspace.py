@@ -47,7 +47,9 @@ class Summary(NamedTuple):
     mass: float  # The squared error about that mean.
     effective_rows: float  # Fewer than `n_rows` if their weights differ.
     gain_factor: float  # 0 if the node is pure.
-    min_weight: float  # Of a child.
+    squares: float  # The sum of the squares of the classes' weights.
+    min_weight: float  # Of a child, as is `min_rows`.
+    min_rows: int
 
 
 class Tallies(NamedTuple):
@@ -60,6 +62,7 @@ class Tallies(NamedTuple):
     pairs: Floats
     sums: Floats  # Per code, the sum of its pairs.
     stripes: Floats  # The same, `STRIPES` times over.
+    rows: Floats  # Likewise in pairs, of which the first counts rows if `min_rows` needs that.
     classes: Indices  # Per sample.
     cells: Floats  # Per code, a row of `Summary.width`: its weight per class.
     # Per class.
@@ -75,14 +78,13 @@ class Tallies(NamedTuple):
 class Orders(NamedTuple):
     """The codes that a column has within one node, and the best way yet to part them."""
 
-    codes: NDArray[Any]  # Per sample, in two rows: the column at hand and the best one.
+    # These have two rows: one for the column at hand, and one for the best so far.
+    codes: NDArray[Any]  # Per sample.
+    present: NDArray[Any]  # Ascending.
+    order: NDArray[Any]  # For text. A split sends a prefix of this left.
     seen: Flags
-    counts: Indices
-    present: Indices  # Ascending.
-    order: Indices  # A split sends a prefix of this left.
     keys: Floats
     words: NDArray[np.int64]  # For sorting by the keys.
-    best_present: Indices
     goes_left: Flags
 
 
@@ -102,13 +104,15 @@ class Workspace(NamedTuple):
 def workspace(bins: Bins, limits: Limits) -> Workspace:
     """Room for any bag."""
     n_rows = len(bins.by_row)
-    n_columns, n_codes = len(bins.missing), int(bins.missing.max()) + 1
+    # Codes are listed 64 at a time, or all bytes at once, and any that is listed may be read.
+    n_columns, n_codes = len(bins.missing), max(int(bins.missing.max()) | 63, 255) + 1
     n_leaves = min(n_rows, limits.max_leaves)
     width = limits.n_classes + -limits.n_classes % LANES
     tallies = Tallies(
         pairs=np.empty(2 * n_rows),
         sums=aligned_zeros(2 * n_codes, np.float64),
         stripes=aligned_zeros(2 * STRIPES * n_codes, np.float64),
+        rows=aligned_zeros(2 * n_codes, np.float64),
         classes=np.empty(n_rows, np.int32),
         cells=aligned_zeros(n_codes * width, np.float64),
         totals=np.empty(width),
@@ -120,18 +124,16 @@ def workspace(bins: Bins, limits: Limits) -> Workspace:
     )
     orders = Orders(
         codes=np.empty((2, n_rows), bins.by_row.dtype),
-        seen=np.zeros(n_codes + 64, np.bool_),
-        counts=np.empty(n_codes, np.int32),
-        present=np.empty(n_codes + 1, np.int32),
-        order=np.empty(n_codes, np.int32),
+        present=np.zeros((2, n_codes + 64), bins.by_row.dtype),
+        order=np.zeros((2, n_codes + LANES), bins.by_row.dtype),
+        seen=np.zeros(n_codes, np.bool_),
         keys=np.empty(n_codes),
         words=np.empty(sorting_room(n_codes), np.int64),
-        best_present=np.empty(n_codes, np.int32),
         goes_left=np.empty(n_codes, np.bool_),
     )
     return Workspace(
-        samples=np.empty(n_rows + 1, SAMPLE),
-        spare=np.empty(n_rows, SAMPLE),
+        samples=aligned_zeros(2 * n_rows + 2, np.int64).view(SAMPLE),
+        spare=aligned_zeros(2 * n_rows, np.int64).view(SAMPLE),
         nodes=np.empty(2 * n_leaves, NODE),
         spans=np.empty(2 * n_leaves, SPAN),
         queue=np.empty(n_leaves, WAITING),
