@@ -21,6 +21,7 @@ ROW_UNIT = 4
 _GROUP = 8
 _BLOCK = 8192
 _CELLS_PER_THREAD = 100_000
+_FEWEST_EVEN_BINS = 64
 
 
 class Bins(NamedTuple):
@@ -43,8 +44,13 @@ class BinnedTable:
     edges: Floats
 
 
-def bin_table(data: Dataset, max_bins: int, threads: int) -> BinnedTable:
-    """Give each text level a bin, and each other column up to `max_bins`."""
+def bin_table(data: Dataset, max_bins: int, threads: int, fine_tails: bool = False) -> BinnedTable:
+    """Give each text level a bin, and each other column up to `max_bins`.
+
+    With `fine_tails`, bins get ever smaller towards both ends. On a column of noise, an exact
+    search mostly cuts off a few extreme rows, which does no harm. With even bins it would cut
+    further in, and so scatter rows that belong together.
+    """
     n_rows, n_columns = data.n_rows, len(data.inputs)
     threads = min(threads, 1 + n_rows * n_columns // _CELLS_PER_THREAD)
     is_text = np.array([column.type == "text" for column in data.inputs])
@@ -56,6 +62,7 @@ def bin_table(data: Dataset, max_bins: int, threads: int) -> BinnedTable:
     # The search for a value's bin halves a power of two.
     edges = np.full((n_columns, 1 << max_bins.bit_length()), np.inf)
     whole = whole_valued(data.inputs)
+    tail = _tail(n_rows, max_bins) if fine_tails else np.empty(0, np.int64)
 
     def bin_group(group: slice) -> None:
         values = _contiguous(data.columns[group], n_rows)
@@ -64,7 +71,8 @@ def bin_table(data: Dataset, max_bins: int, threads: int) -> BinnedTable:
         for at in np.flatnonzero(~is_text[group]):
             ascending = np.sort(values[at])
             present = ascending[: np.searchsorted(ascending, np.nan)]
-            counts[at] = _choose_gaps(present, np.empty(len(present), np.int64), low[at], high[at])
+            runs = np.empty(len(present), np.int64)
+            counts[at] = _choose_gaps(present, runs, tail, low[at], high[at])
         column, gap = np.nonzero(np.arange(max_bins) < counts[:, None])
         found = thresholds(low[column, gap], high[column, gap], whole[group][column])
         edges[group][column, gap] = found
@@ -76,6 +84,12 @@ def bin_table(data: Dataset, max_bins: int, threads: int) -> BinnedTable:
     groups = [slice(at, min(at + size, n_columns)) for at in range(0, n_columns, size)]
     parallel_map(bin_group, groups, threads)
     return BinnedTable(Bins(padded[:n_columns], _by_row(padded, threads), missing, is_text), edges)
+
+
+def _tail(n_rows: int, max_bins: int) -> NDArray[np.int64]:
+    """How many rows lie beyond each of the extra gaps at one end of a column."""
+    count = max(max_bins - _FEWEST_EVEN_BINS, 0) // 3
+    return np.unique(np.geomspace(1, 1 + n_rows // 8, count, dtype=np.int64))
 
 
 def _contiguous(columns: list[NDArray[Any]], n_rows: int) -> Floats:
@@ -105,7 +119,7 @@ def _transpose(by_column: Any, by_row: Any, start: int, stop: int) -> None:
 
 
 @lean_kernel
-def _choose_gaps(values: Floats, counts: Any, low: Floats, high: Floats) -> int:
+def _choose_gaps(values: Floats, counts: Any, tail: Any, low: Floats, high: Floats) -> int:
     """Find the gaps that part the ascending `values` into up to `len(low)` bins; count them.
 
     Bins hold about equally many rows. A value that fills more than a bin counts as just one,
@@ -124,6 +138,8 @@ def _choose_gaps(values: Floats, counts: Any, low: Floats, high: Floats) -> int:
     counts[ix(n_distinct)] = run + 1
     n_distinct += 1
 
+    n_tail = len(tail) * (n_distinct > max_bins)
+    max_bins -= 2 * n_tail
     share = len(values) / max_bins if n_distinct > max_bins else 1.0
     while share > 1.0:
         n_full, n_others = 0, 0
@@ -136,16 +152,25 @@ def _choose_gaps(values: Floats, counts: Any, low: Floats, high: Floats) -> int:
             break
         share = smaller
 
-    n_gaps, position, filled = 0, 0, 0.0
+    n_gaps, n_even, position, filled = 0, 0, 0, 0.0
+    lower, upper = 0, n_tail - 1  # The next of the tail's gaps, at each end.
     for index in range(n_distinct - 1):
         position += counts[ix(index)]
         filled += min(counts[ix(index)], share)
+        following = counts[ix(index + 1)]
         # Close the bin if it is nearer to full now than it would be with the next value.
-        if filled + min(counts[ix(index + 1)], share) / 2 >= share and n_gaps < max_bins - 1:
+        closes = filled + min(following, share) / 2 >= share and n_even < max_bins - 1
+        if closes:
+            n_even += 1
+            filled -= share
+        while lower < n_tail and tail[ix(lower)] <= position:
+            lower, closes = lower + 1, True
+        while upper >= 0 and tail[ix(upper)] > len(values) - position - following:
+            upper, closes = upper - 1, True
+        if closes:
             low[ix(n_gaps)] = values[ix(position - 1)]
             high[ix(n_gaps)] = values[ix(position)]
             n_gaps += 1
-            filled -= share
     return n_gaps
 
 

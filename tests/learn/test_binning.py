@@ -8,9 +8,9 @@ from rulecraft.learn.binning import bin_table
 from rulecraft.learn.dataset import make_dataset
 
 
-def binned(X, max_bins=255, threads=1):
+def binned(X, max_bins=255, threads=1, fine_tails=False):
     data = make_dataset(X, np.arange(len(X), dtype=float), classify=False)
-    return bin_table(data, max_bins, threads)
+    return bin_table(data, max_bins, threads, fine_tails)
 
 
 def edges(table, column=0):
@@ -41,6 +41,19 @@ def test_dates_and_booleans_have_whole_thresholds():
     table = binned(pd.DataFrame({"day": days, "flag": [True, False, True]}))
     assert (edges(table, 0).tolist(), edges(table, 1).tolist()) == ([2], [0])
     assert table.bins.by_column.tolist() == [[0, 1, 2], [1, 0, 1]]
+
+
+@pytest.mark.parametrize("max_bins", [2, 64, 70, 255, 1000])
+@pytest.mark.parametrize("decimals", [2, 9])
+def test_fine_tails_stay_within_max_bins(max_bins, decimals):
+    values = np.random.default_rng(0).lognormal(size=20_000).round(decimals)
+    values[::7] = np.nan
+    table = binned(values[:, None], max_bins, fine_tails=True)
+    codes = table.bins.by_column[0][~np.isnan(values)]
+    assert (codes == np.searchsorted(edges(table), values[~np.isnan(values)])).all()
+    sizes = np.bincount(codes)
+    assert max_bins // 2 <= len(sizes) <= max_bins and sizes.all()
+    assert (sizes[-1] == 1) == (max_bins > 64)
 
 
 def test_bins_hold_equally_many_rows():

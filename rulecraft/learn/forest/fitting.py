@@ -38,7 +38,7 @@ def fit_forest(data: Dataset, settings: ForestSettings) -> Fitted:
         return constant
 
     threads = thread_count(settings.n_jobs)
-    table = bin_table(data, int(settings.max_bins), threads)
+    table = bin_table(data, int(settings.max_bins), threads, fine_tails=True)
     bagger = Bagger.of(data, settings)
     random = np.random.default_rng(seed_of(settings.random_state))
     seeds = random.integers(2**62, size=(settings.n_estimators, 2)).tolist()
