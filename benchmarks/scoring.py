@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from functools import cache, partial
+from operator import itemgetter
 from unittest import mock
 
 import numpy as np
@@ -96,13 +97,10 @@ def boosted(options):
         yield from _boosted_cases(kind, table, options)
 
 
-def _onnx(model, table, threads):
+def _onnx(model, sample, threads):
     import onnxruntime
     from skl2onnx import to_onnx
 
-    if table.has_text:
-        raise NotRun("text input")
-    sample = table.X[:1].to_numpy(np.float32)
     graph = to_onnx(model, sample, options={"zipmap": False}).SerializeToString()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
@@ -111,7 +109,11 @@ def _onnx(model, table, threads):
 
 def _deep_cases(name, table, estimator, options):
     model = table.for_sklearn(estimator).fit(table.X, table.y)
-    rules, session = rc.compile(model), cache(partial(_onnx, model, table))
+
+    def encoded(X):  # For onnxruntime too, scikit-learn turns the text into codes.
+        return np.asarray(model[0].transform(X) if table.has_text else X, np.float32)
+
+    rules, session = rc.compile(model), cache(partial(_onnx, estimator, encoded(table.X[:1])))
 
     def case(X):
         def sklearn(threads):
@@ -120,7 +122,7 @@ def _deep_cases(name, table, estimator, options):
 
         def onnx(threads):
             run = session(threads).run
-            return lambda: run(["probabilities"], {"X": X.to_numpy(np.float32)})[0]
+            return lambda: run(["probabilities"], {"X": encoded(X)})[0]
 
         contenders = {OURS: _ours(rules, X), "scikit-learn": sklearn, "onnxruntime": onnx}
         return Case(f"{name}, {len(X):,}", contenders, answers=_last_column, per=len(X))
@@ -159,13 +161,20 @@ def _python_case(name, model, X: pd.DataFrame):
         predict = _function(rc.compile(model).to_python(), "predict_proba")
         return lambda: [predict(row)[1] for row in records]
 
-    def m2cgen(threads):
+    def m2cgen(threads, from_dicts=False):
         import m2cgen
 
-        score = _function(m2cgen.export_to_python(model), "score")
+        score, values = _function(m2cgen.export_to_python(model), "score"), itemgetter(*X)
+        if from_dicts:
+            return lambda: [score(values(row))[1] for row in records]
         return lambda: [score(row)[1] for row in lists]
 
-    return Case(name, {OURS: ours, "m2cgen": m2cgen}, answers=list, serial={OURS}, per=len(X))
+    contenders = {
+        OURS: ours,
+        "m2cgen": m2cgen,
+        "m2cgen, from the dict": partial(m2cgen, from_dicts=True),
+    }
+    return Case(name, contenders, answers=list, serial={OURS}, per=len(X))
 
 
 def python(options):

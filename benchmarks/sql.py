@@ -3,18 +3,18 @@
 import contextlib
 import sqlite3
 from functools import cache, partial
+from importlib.util import find_spec
 
 import duckdb
 import numpy as np
-import psycopg
 import pyarrow as pa
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn import ensemble, tree
+from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 
 import rulecraft as rc
 from benchmarks.harness import OURS, Case, NotRun
 from benchmarks.scoring import small_models
-from tests.engines import postgres_server
 
 _ROWS = {"duckdb": 300_000, "sqlite": 100_000, "postgres": 100_000}
 
@@ -22,14 +22,20 @@ _ROWS = {"duckdb": 300_000, "sqlite": 100_000, "postgres": 100_000}
 @cache
 def _models():
     table, models = small_models()
-    boosted = GradientBoostingClassifier(
-        n_estimators=50, max_depth=5, max_features=5, random_state=0
+    boosted = {"n_estimators": 50, "max_depth": 5, "max_features": 5, "random_state": 0}
+    models["boosting, 50 of depth 5"] = ensemble.GradientBoostingClassifier(**boosted).fit(
+        table.X, table.y
     )
-    return table, models | {"boosting, 50 of depth 5": boosted.fit(table.X, table.y)}
+    regressors = {
+        "regression tree, depth 10": tree.DecisionTreeRegressor(max_depth=10, random_state=0),
+        "regression boosting, 50 of depth 5": ensemble.GradientBoostingRegressor(**boosted),
+    }
+    y = table.X @ np.random.default_rng(0).normal(size=table.X.shape[1])
+    return table, models | {name: model.fit(table.X, y) for name, model in regressors.items()}
 
 
 def _our_sql(model, dialect):
-    return rc.compile(model).to_sql("t", dialect, proba=True)
+    return rc.compile(model).to_sql("t", dialect, proba=is_classifier(model))
 
 
 def _orbital_sql(model, dialect):
@@ -46,16 +52,23 @@ def _nested_sql(model, dialect):
     def double(number):
         return f"'{float(number)!r}'::float8" if dialect == "postgres" else f"{number:.16e}"
 
-    def case(tree, node):
-        if tree.children_left[node] < 0:
-            return double(tree.value[node, 0, -1])
-        test = f"x{tree.feature[node]} <= {double(tree.threshold[node])}"
-        left, right = (case(tree, side[node]) for side in (tree.children_left, tree.children_right))
+    def case(nodes, node):
+        if nodes.children_left[node] < 0:
+            return double(nodes.value[node, 0, -1])
+        test = f"x{nodes.feature[node]} <= {double(nodes.threshold[node])}"
+        left, right = (
+            case(nodes, side[node]) for side in (nodes.children_left, nodes.children_right)
+        )
         return f"CASE WHEN {test} THEN {left} ELSE {right} END"
 
     trees = np.ravel(getattr(model, "estimators_", [model]))
-    total = " + ".join(case(tree.tree_, 0) for tree in trees)
-    if isinstance(model, GradientBoostingClassifier):
+    total = " + ".join(case(member.tree_, 0) for member in trees)
+    if isinstance(model, ensemble.GradientBoostingRegressor):
+        start = model.init_.constant_[0, 0]
+        return f"SELECT {double(start)} + {double(model.learning_rate)} * ({total}) FROM t"
+    if not is_classifier(model):
+        return f"SELECT {total} FROM t"
+    if isinstance(model, ensemble.GradientBoostingClassifier):
         start = np.log(model.init_.class_prior_[1] / model.init_.class_prior_[0])
         share = f"1 / (1 + exp(-({double(start)} + {double(model.learning_rate)} * ({total}))))"
     else:
@@ -77,6 +90,10 @@ def _database(dialect, X):
         X.to_sql("t", connection, index=False)
         yield connection
     else:
+        import psycopg
+
+        from tests.engines import postgres_server
+
         with postgres_server() as url, psycopg.connect(url, autocommit=True) as connection:
             connection.execute(f"CREATE TABLE t ({', '.join(f'{name} float8' for name in X)})")
             with connection.cursor().copy("COPY t FROM STDIN (FORMAT csv)") as copy:
@@ -92,12 +109,14 @@ def _query(connection, dialect, write_sql, model):
         if dialect == "duckdb":
             connection.execute(f"SET threads = {threads}")
         # Averaging every column makes the engine compute all of them, and send only one row.
-        totals = f"WITH r(y, q, p) AS (\n{sql}\n) SELECT avg(y), avg(q), avg(p) FROM r"
+        names = "yqp" if is_classifier(model) else "y"
+        means = ", ".join(f"avg({name})" for name in names)
+        totals = f"WITH r({', '.join(names)}) AS (\n{sql}\n) SELECT {means} FROM r"
 
         def run():
             try:
                 return connection.execute(totals).fetchone()
-            except (sqlite3.Error, psycopg.Error, duckdb.Error) as error:
+            except Exception as error:  # Drivers share no base class.
                 raise NotRun(str(error).splitlines()[0][:60]) from None
 
         return run
@@ -105,11 +124,22 @@ def _query(connection, dialect, write_sql, model):
     return prepare
 
 
+def _has_postgres():
+    if not (find_spec("psycopg") and find_spec("pytest")):
+        return False
+    from tests.engines import find_initdb
+
+    return find_initdb() is not None
+
+
 def query(options):
-    """SQL query time for the label and both probabilities"""
+    """SQL query time for a number, or for the label and both probabilities"""
     table, models = _models()
     writers = {OURS: _our_sql, "orbital": _orbital_sql, "nested CASE": _nested_sql}
     for dialect in filter(options.wants, _ROWS):
+        if dialect == "postgres" and not _has_postgres():
+            print("\nPostgreSQL: not run, since it needs the server, psycopg and pytest.")
+            continue
         rows = min(_ROWS[dialect], max(options.rows))
         X = table.X_test.iloc[np.arange(rows) % len(table.X_test)]
         with _database(dialect, X) as connection:

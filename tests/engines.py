@@ -66,14 +66,16 @@ def _answers(url):
         return False
 
 
+def find_initdb():
+    folders = [os.environ.get("RULECRAFT_PG_BIN"), *sorted(glob("/usr/lib/postgresql/*/bin"))[::-1]]
+    return shutil.which("initdb", path=os.pathsep.join(filter(None, [*folders, os.getenv("PATH")])))
+
+
 @contextmanager
 def postgres_server():
     """Yields the URL of a new server."""
     _need("psycopg")
-    folders = [os.environ.get("RULECRAFT_PG_BIN"), *sorted(glob("/usr/lib/postgresql/*/bin"))[::-1]]
-    initdb = shutil.which(
-        "initdb", path=os.pathsep.join(filter(None, [*folders, os.getenv("PATH")]))
-    )
+    initdb = find_initdb()
     if initdb is None:
         unavailable("PostgreSQL is not installed.")
     with _folder() as folder:

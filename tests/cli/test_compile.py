@@ -1,3 +1,4 @@
+import re
 import sqlite3
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import sys
 import pytest
 
 import rulecraft as rc
+from rulecraft.cli import COMMANDS
 from tests.support import EXAMPLES, run_cli
 
 POLICY = EXAMPLES / "credit_policy.rules"
@@ -50,6 +52,7 @@ def test_editing_in_place(tmp_path):
         ([POLICY, "--to", "sql", "--expression", "--rule"], "no --rule"),
         ([POLICY, "--to", "sql", "--keep", "Prediction"], "--prediction-column"),
         ([POLICY, "--to", "sql", "-o", POLICY], "overwrite"),
+        ([POLICY, "--to", "rules", "--target", "y"], "needs --recount"),
         (["absent.rules", "--to", "sql"], "Cannot read absent.rules"),
         ([EXAMPLES / "penguins.csv", "--to", "sql"], "line 1, column 1"),
     ],
@@ -58,6 +61,21 @@ def test_bad_input(arguments, says):
     result = run_cli("compile", *arguments)
     assert result.exit_code == 2
     assert says in result.stderr
+
+
+def test_code_never_replaces_a_used_model(tmp_path):
+    used, layer = tmp_path / "model.rules", tmp_path / "layer.rules"
+    used.write_text(text := "rulecraft 1\npredict y: number\notherwise 1\n")
+    layer.write_text('rulecraft 1\npredict y: number\notherwise use "model.rules"\n')
+    result = run_cli("compile", layer, "--to", "python", "-o", used)
+    assert (result.exit_code, used.read_text()) == (2, text)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_lists_only_options_as_options(command):
+    rows = run_cli(command, "--help").stdout.split("Options:\n")[1].splitlines()
+    assert rows[0].startswith("  -")
+    assert not [row for row in rows if re.match(r"  \w", row)]
 
 
 def modules_loaded_by(*arguments):
