@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For building a model. Its nodes form no cycles, and looking for some takes a third longer."""
+    """For work on a model. Its nodes form no cycles, and looking for some takes a third longer."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from rulecraft.api import load
+from rulecraft.cli.audit_options import load_rules
 from rulecraft.cli.column_options import column_options
 from rulecraft.cli.output import model_argument, output_option, protect_inputs, write_result
 from rulecraft.cli.table_options import TableCommand, table_options
@@ -31,7 +31,12 @@ _SQL_OPTIONS = ("dialect", "table", "query", "view", "expression", "keep", "prob
     help="What to write. By default, what the extension of -o says.",
 )
 @output_option
-@click.option("--dialect", type=click.Choice(list(DIALECTS)), default="duckdb", show_default=True)
+@click.option(
+    "--dialect",
+    type=click.Choice(list(DIALECTS)),
+    default="duckdb",
+    help="SQL: the engine. Default: duckdb.",
+)
 @click.option("--table", metavar="NAME", help="SQL: the table to score, such as sales.applicants.")
 @click.option("--query", metavar="SELECT", help="SQL: score this subquery, not a table.")
 @click.option("--view", metavar="NAME", help="SQL: wrap the statement in CREATE VIEW.")
@@ -63,8 +68,10 @@ def command(
     form = _chosen_form(form, output)
     _refuse_stray_options(form, names)
     is_model = form in ("rules", "json")
-    protect_inputs(output, recount, None if is_model else model)
-    rules = load(model)
+    if recount is None and target is not None:
+        raise ParameterError("--target needs --recount.")
+    (rules,), files = load_rules([model])
+    protect_inputs(output, recount, *([] if is_model else files))
     if recount is not None:
         rules = _recounted(rules, recount, target, reading)
     if labels_only:

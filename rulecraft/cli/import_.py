@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulecraft.cli.output import output_option, protect_inputs, write_rules
+from rulecraft.cli.output import check_rules_output, output_option, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.ir import Label
 from rulecraft.tables.options import ReadOptions
@@ -61,7 +61,7 @@ def command(
     from rulecraft.importers.compiling import make_rules
     from rulecraft.importers.saved import open_saved
 
-    protect_inputs(output, file, data, round_to)
+    check_rules_output(output, file, data, round_to)
     saved = open_saved(file, trust_pickle)
     data = data or round_to
     # Other libraries take every spelling for a category of its own.

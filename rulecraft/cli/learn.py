@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rulecraft.cli.learn_settings import ALGORITHMS, Learner, settings_options
-from rulecraft.cli.output import output_option, protect_inputs, write_rules
+from rulecraft.cli.output import check_rules_output, output_option, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
-from rulecraft.errors import FileError, ParameterError
+from rulecraft.errors import ParameterError
 from rulecraft.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -22,7 +22,12 @@ _CLASSES_ONLY = ("id3", "c45")
 @click.command("learn", cls=TableCommand)
 @click.argument("data")
 @click.option("--target", required=True, metavar="COL", help="The column to predict.")
-@click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), default="cart", show_default=True)
+@click.option(
+    "--algorithm",
+    type=click.Choice(list(ALGORITHMS)),
+    default="cart",
+    help="The learner. Default: cart.",
+)
 @output_option
 @click.option(
     "--task",
@@ -66,7 +71,7 @@ def command(
     from rulecraft.rules import Rules
     from rulecraft.tables.training import Roles
 
-    _check_output(output, data)
+    check_rules_output(output, data)
     learner = Learner.of(algorithm, settings)
     rows = _dataset(data, reading, Roles(target, task, ignore, weight, skip_unlabelled), algorithm)
     learner, held_out = learner.for_columns(rows), None
@@ -83,15 +88,6 @@ def command(
         lines += ["", "On the held-out rows:", metrics.to_text()]
     write_rules(rules, output)
     click.echo("\n".join(lines), err=True)
-
-
-def _check_output(output: Path | None, data: str) -> None:
-    """Refuse before learning, which may take long."""
-    protect_inputs(output, data)
-    if output is not None and output.suffix.lower() in (".py", ".sql"):
-        raise ParameterError("learn writes .rules or .json. `compile` turns those into code.")
-    if output is not None and not output.parent.is_dir():
-        raise FileError(f"Cannot write {output}: there is no folder {output.parent}.")
 
 
 def _dataset(path: str, reading: ReadOptions, roles: "Roles", algorithm: str) -> "Dataset":

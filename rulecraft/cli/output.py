@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rulecraft.errors import ParameterError
+from rulecraft.errors import FileError, ParameterError
 from rulecraft.files import PathLike, write_bytes
 
 if TYPE_CHECKING:
@@ -33,6 +33,15 @@ def protect_inputs(output: PathLike | None, *inputs: PathLike | None) -> None:
         path = "/dev/stdin" if given == "-" else given
         if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
             raise ParameterError(f"The output would overwrite the input {path}. Name another file.")
+
+
+def check_rules_output(output: Path | None, *inputs: PathLike | None) -> None:
+    """Refuse a path that rules cannot go to before making them, which may take long."""
+    protect_inputs(output, *inputs)
+    if output is not None and output.suffix.lower() in (".py", ".sql"):
+        raise ParameterError("This writes .rules or .json. `compile` turns those into code.")
+    if output is not None and not output.parent.is_dir():
+        raise FileError(f"Cannot write {output}: there is no folder {output.parent}.")
 
 
 def write_result(text: str, output: PathLike | None = None) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from rulecraft.cli.audit_options import load_rules
 from rulecraft.cli.column_options import column_options
 from rulecraft.cli.output import model_argument, output_option, protect_inputs
 from rulecraft.cli.table_options import TableCommand, table_options
@@ -37,14 +38,11 @@ def command(
     The result is CSV on standard output, or a .csv, .tsv, .csv.gz, .parquet or .xlsx file.
     """
     from rulecraft.cli.scoring import Scoring
-    from rulecraft.rules import Rules
-    from rulecraft.storage import Loader
     from rulecraft.tables.reading import open_for
     from rulecraft.tables.writing import write_batches
 
-    loader = Loader()
-    rules = Rules(loader.load(model), model.parent)
-    protect_inputs(output, data, *loader.files)
+    (rules,), files = load_rules([model])
+    protect_inputs(output, data, *files)
     scoring = Scoring(rules, names, keep, proba, rule)
     with open_for(data, reading, rules.evaluator.inputs, others=keep) as table:
         write_batches(scoring.results(table), output, verbatim=verbatim)

@@ -113,8 +113,9 @@ class TableCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         reading = {field.name for field in fields(ReadOptions)}
+        every = [p for p in self.get_params(ctx) if isinstance(p, click.Option)]
         for heading, for_reading in (("Options", False), ("Reading tables", True)):
-            options = [p for p in self.get_params(ctx) if (p.name in reading) == for_reading]
+            options = [p for p in every if (p.name in reading) == for_reading]
             with formatter.section(heading):
                 formatter.write_dl([row for p in options if (row := p.get_help_record(ctx))])
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from rulecraft.api import load
-from rulecraft.cli.output import FINDING, json_option, model_argument, write_json, write_result
+from rulecraft.cli.audit_options import write_audit
+from rulecraft.cli.output import FINDING, json_option, model_argument
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
 
@@ -19,10 +20,12 @@ from rulecraft.tables.options import ReadOptions
     "engines",
     metavar="NAME",
     multiple=True,
-    help="sqlite, duckdb, clickhouse or spark; repeat it for several. [default: sqlite, duckdb]",
+    help="sqlite, duckdb, clickhouse or spark; repeat it for several. Default: the first two.",
 )
 @click.option("--url", "urls", metavar="URL", multiple=True, help="Your database (SQLAlchemy URL).")
-@click.option("--max-rows", type=click.IntRange(min=1), help="Build at most this many rows.")
+@click.option(
+    "--max-rows", type=click.IntRange(1), metavar="N", help="Build at most this many rows."
+)
 @json_option
 @table_options
 def command(
@@ -50,9 +53,6 @@ def command(
         rows, spellings = table.data, tuple(map(str, table.folds))
     result = verify(rules, data=rows, engines=engines + urls or DEFAULT_ENGINES, max_rows=max_rows)
     result = replace(result, spellings=spellings)
-    if as_json:
-        write_json(result.to_dict())
-    else:
-        write_result(str(result))
+    write_audit(result, as_json)
     if not result.ok:
         raise SystemExit(FINDING)

@@ -12,6 +12,7 @@ from rulecraft.audit.numbering import numbered
 from rulecraft.audit.places import Place, Source, places_of, rules_of, sources_of
 from rulecraft.audit.wording import listed, spell_decision
 from rulecraft.errors import ParameterError
+from rulecraft.garbage import collector_paused
 from rulecraft.ir import Block, Model
 from rulecraft.ir.spelling import spell_name, spell_value
 from rulecraft.ir.walk import blocks_of, tested_inputs
@@ -20,6 +21,7 @@ from rulecraft.rules import Rules
 __all__ = ["CheckResult", "Finding", "check"]
 
 
+@collector_paused()
 def check(
     rules: Rules, data: Any = None, y: Any = None, *, budget: int | None = None
 ) -> CheckResult:

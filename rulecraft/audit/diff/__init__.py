@@ -19,6 +19,7 @@ from rulecraft.audit.numbering import numbered
 from rulecraft.audit.places import Place, rules_of
 from rulecraft.audit.wording import listed
 from rulecraft.errors import ModelError
+from rulecraft.garbage import collector_paused
 from rulecraft.ir import Input, Use, Value
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.regions import Budget, OutOfBudget, example_row
@@ -37,6 +38,7 @@ REGIONS_LISTED = 100
 _Row = dict[str, Value | None]
 
 
+@collector_paused()
 def diff(
     old: Rules,
     new: Rules,

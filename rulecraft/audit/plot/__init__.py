@@ -37,7 +37,7 @@ class Picture:
     def png(self) -> bytes:
         if find_spec("matplotlib") is None:
             raise UnsupportedError(
-                'PNG needs matplotlib: pip install "rulecraft[plot]". SVG does not.'
+                'PNG needs matplotlib: run pip install -e ".[plot]" in the checkout. SVG does not.'
             )
         from rulecraft.audit.plot.png import draw_png
 
