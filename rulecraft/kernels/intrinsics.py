@@ -11,16 +11,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numpy.typing import NDArray
 
 from rulecraft.kernels.pointers import operation
 from rulecraft.kernels.vectors import FEATURES
 
 # An unsigned index spares numba's test for a negative one, which keeps loops from vectorising.
 ix: Any = np.uintp
-# numba compiles a function anew for each constant that it is given. This hides the constant.
+# numba compiles a function anew for each constant or narrow integer that it is given. This makes a
+# plain 64-bit variable of either.
 variable: Any = np.int64
-
 
 CAN_LIST_BYTES = "+avx512vbmi2" in FEATURES  # Whether `list_bytes` exists.
 
@@ -156,9 +155,3 @@ def yield_core(context: Any, builder: Any, kinds: Any) -> None:
 def holds_bytes(context: Any, builder: Any, kinds: Any, array: Any) -> Any:
     """Whether `array.itemsize` is 1, as a constant that the optimiser can see."""
     return context.get_constant(types.boolean, kinds[0].dtype.bitwidth == 8)
-
-
-def aligned_zeros(size: int, dtype: type) -> NDArray[Any]:
-    """Zeros of 8 bytes each that start on a cache line, so that no vector straddles two."""
-    array: NDArray[Any] = np.zeros(size + 7, dtype)
-    return array[-array.ctypes.data // 8 % 8 :][:size]

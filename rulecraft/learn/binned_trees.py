@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import LimitError
 from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.kernels.intrinsics import bits_of, from_bits, ix, variable
+from rulecraft.kernels.memory import record
 from rulecraft.kernels.vectors import Vector, to_bits, where
 from rulecraft.learn.binning import BinnedTable, Bins
 from rulecraft.learn.building import TreeBuilder, write_code_cuts
@@ -17,12 +18,13 @@ from rulecraft.threads import parallel_map
 from rulecraft.trees import LEAF, Floats, TreeModel, Trees
 
 # The fields mean what they do in `Trees`, but cuts apply to codes, and right is `left + 1`.
-NODE = np.dtype(
-    [
-        *[(name, np.int32) for name in ("feature", "left", "cut_start", "cut_stop", "rows")],
-        ("missing_left", np.bool_),
-    ],
-    align=True,
+NODE = record(
+    feature=np.int32,
+    left=np.int32,
+    cut_start=np.int32,
+    cut_stop=np.int32,
+    rows=np.int32,
+    missing_left=np.bool_,
 )
 
 MOST_MEMBERS = 1_000_000

@@ -12,10 +12,6 @@ from rulecraft.threads import parallel_map
 
 Codes = NDArray[np.uint32]
 
-# In kernels, a plain 64-bit integer. Given a literal or a narrower one, numba would compile the
-# function that it is passed to once more.
-wide: Any = np.int64
-
 # Below this many rows times columns, handing work to a thread costs more than it saves.
 _THREADED_FROM = 100_000
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels.intrinsics import aligned_zeros
+from rulecraft.kernels.memory import aligned_zeros, record
 from rulecraft.kernels.team import new_board
 from rulecraft.learn.binned_trees import NODE, most_cuts
 from rulecraft.learn.binning import Bins
@@ -32,12 +32,7 @@ SOFTMAX_ROWS = 256
 _HISTOGRAM_BYTES = 2**28
 _MOST_SLOTS = 1024
 
-
-def _record(**fields: type) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
-
-
-STATE = _record(
+STATE = record(
     step=np.int64,
     output=np.int64,  # The score that the tree adds to.
     seed=np.int64,
@@ -55,8 +50,8 @@ STATE = _record(
     min_hessian=np.float64,
     luck=np.float64,  # What each level of a text column adds to the gain by chance.
 )
-SIZE = _record(steepest=np.float64, hessians=np.int64, squares=np.int64)
-GROWTH = _record(
+SIZE = record(steepest=np.float64, hessians=np.int64, squares=np.int64)
+GROWTH = record(
     gradient=np.int64,
     packed=np.int64,  # With `gradient`, the node's cell.
     depth=np.int64,

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined
+from rulecraft.kernels.memory import record
 from rulecraft.kernels.vectors import LANES
 from rulecraft.trees import Floats, Indices
 
@@ -30,12 +31,7 @@ NO_GAIN = -1.0
 # Adding this many times a node's mass to a gain rounds off the gain's last bits.
 BALLAST = 4096.0
 
-
-def _record(**fields: type) -> np.dtype[np.void]:
-    return np.dtype(list(fields.items()), align=True)
-
-
-NODE = _record(
+NODE = record(
     weight=np.float64,
     mass=np.float64,  # Impurity times weight.
     value=np.float64,  # The mean, or the index of the heaviest class.
@@ -56,7 +52,7 @@ NODE = _record(
 
 # The best split that a search has found so far.
 # Of equal gains, the one with the widest margin wins, and then the first column.
-SPLIT = _record(
+SPLIT = record(
     gain=np.float64,
     sufficient=np.float64,
     margin=np.int32,
@@ -65,7 +61,7 @@ SPLIT = _record(
     missing_left=np.bool_,
 )
 
-LIMITS = _record(
+LIMITS = record(
     min_weight_leaf=np.float64,
     min_gain=np.float64,
     min_mass=np.float64,  # Pruning is sure to remove any split of a node with less.
@@ -85,7 +81,7 @@ LIMITS = _record(
 # The order in which open nodes are split.
 DEPTH_FIRST, BEST_FIRST, LARGEST_FIRST = range(3)
 
-STATE = _record(
+STATE = record(
     order=np.int64,
     n_open=np.int64,
     next_node=np.int64,

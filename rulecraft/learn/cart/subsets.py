@@ -6,10 +6,10 @@ along the first principal component of their class shares (Coppersmith, Hong and
 and then again along the difference between the two sides, for as long as that gains.
 """
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.kernels.pointers import Pointer
 from rulecraft.learn.cart.layout import (
     ID_MASK,
@@ -176,7 +176,7 @@ def _project(node: Record, levels: Levels, refining: bool) -> None:
 @inlined
 def _best_prefix(node: Record, limits: Record, levels: Levels, best: float) -> tuple[float, float]:
     """Improve on `best` and `levels.chosen`. Also returns the best gain if there were no limits."""
-    count, left = np.int64(levels.in_use[0]), levels.sums
+    count, left = variable(levels.in_use[0]), levels.sums
     sort_levels(levels.numbers, levels.keys, count, levels.order, levels.sorting)
     for label in range(node.n_classes):
         left[label] = 0.0

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.chaid.significance import log_chi_square_tail, log_f_tail, log_multiplier
-from rulecraft.learn.columns import Codes, wide
+from rulecraft.learn.columns import Codes
 from rulecraft.trees import Flags, Floats
 
 Counts = NDArray[np.int64]
@@ -87,7 +88,7 @@ def merge_predictors(
         groups = group_of[merging.first_code[feature] : merging.first_code[feature + 1]]
         table = space.table[: len(groups)]
         _tabulate(table, merging.codes[feature], n_classes, rows, y, weights)
-        n_categories = wide(0)
+        n_categories = variable(0)
         for code in range(len(groups)):
             groups[code] = ABSENT
             if table[code, _WEIGHT] > 0.0:
@@ -155,7 +156,7 @@ def _merge(
         log_p[group], partner[group], searched[group], changed[group] = math.inf, group, -1, 0
     clock, by_size = 0, False
     while count > 1:
-        at = wide(0)
+        at = variable(0)
         for other in range(1, count):
             if by_size:
                 if table[alive[other], _WEIGHT] < table[alive[at], _WEIGHT]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels.intrinsics import aligned_zeros
+from rulecraft.kernels.memory import aligned_zeros
 from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.binned_trees import NODE, most_cuts
 from rulecraft.learn.binning import Bins

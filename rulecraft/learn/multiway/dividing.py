@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, subkernel
-from rulecraft.learn.columns import wide
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.multiway.records import BY_CATEGORY, ENTRY, Records
 from rulecraft.learn.multiway.table import Table
 
@@ -78,7 +78,7 @@ def sort_by_code(
     """Put a word per entry into `words`, in order of code. Returns where they begin."""
     lowest, highest = LOWER_HALF, 0
     for index in range(start, stop):
-        code = wide(column[entries[np.uint64(index)]["row"]])
+        code = variable(column[entries[np.uint64(index)]["row"]])
         words[np.uint64(index - start)] = code << HALF | index - start
         lowest, highest = min(lowest, code), max(highest, code)
     return _sort_words(words, stop - start, lowest, highest, tally)
@@ -98,7 +98,7 @@ def _move_up_front(
     front, back = start, 0
     for index in range(start, stop):
         entry = entries[np.uint64(index)]
-        fits = wide(column[entry["row"]] <= highest)
+        fits = variable(column[entry["row"]] <= highest)
         # Writing to both places costs less than a branch that cannot be predicted.
         spare[np.uint64(back)] = entry
         entries[np.uint64(front)] = entry
@@ -143,7 +143,7 @@ def divide(
         for index in range(known - start):
             entries[np.uint64(start + index)] = spare[np.uint64(index)]
     else:
-        middle = _move_up_front(column, wide(node["cut"]), entries, start, known, spare)
+        middle = _move_up_front(column, variable(node["cut"]), entries, start, known, spare)
         parts[at]["branch"], parts[at]["start"] = 0, start
         at += middle > start
         parts[at]["branch"], parts[at]["start"] = 1, middle

@@ -6,7 +6,8 @@ import numpy as np
 
 from rulecraft import progress
 from rulecraft.kernels import inlined, lean_kernel
-from rulecraft.learn.columns import over_columns, wide
+from rulecraft.kernels.intrinsics import variable
+from rulecraft.learn.columns import over_columns
 from rulecraft.learn.multiway.dividing import (
     Space,
     copy_part,
@@ -150,7 +151,7 @@ def _gather(
     unsettled: Flags,
 ) -> None:
     """Count each part. Those that may yet be split are marked, and moved to `entries`."""
-    size = wide(0)
+    size = variable(0)
     for at in range(len(parts)):
         part, node = parts[at], nodes[at]
         count_part(part, source, counts[at])
@@ -176,7 +177,7 @@ def _branch(
     first_node: int,
 ) -> int:
     """Divide the nodes that have a split, number their children, and say how many there are."""
-    count = wide(0)
+    count = variable(0)
     for at in range(len(parts)):
         node, start, stop = nodes[at], parts[at]["start"], parts[at]["stop"]
         if node["feature"] != LEAF:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from rulecraft.kernels import inlined, kernel, lean_kernel, subkernel
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.building import with_room
-from rulecraft.learn.columns import wide
 from rulecraft.learn.multiway.dividing import (
     Space,
     copy_part,
@@ -70,7 +70,7 @@ def _walk(
 
     The node then stays, becomes a leaf, or takes its heaviest child's split and starts again.
     """
-    n_nodes, height = len(nodes), wide(1)
+    n_nodes, height = len(nodes), variable(1)
     while height > 0:
         part = stack[height - 1]
         at = part["node"]
@@ -173,7 +173,7 @@ def _errors_through(
     stack = np.empty(32, PART)
     stack[0] = rows
     stack[0]["node"] = subtree
-    errors, height = 0.0, wide(1)
+    errors, height = 0.0, variable(1)
     while height > 0 and errors < limit:
         height -= 1
         at = stack[height]["node"]
@@ -247,7 +247,7 @@ def _heaviest_child(node: Any, counts: Floats, n_classes: int) -> int:
 
 @inlined
 def _child(nodes: Records, node: Any, branch: int) -> int:
-    low = wide(node["first_child"])
+    low = variable(node["first_child"])
     high = low + node["n_children"]
     while high - low > 1:
         probe = (low + high) // 2
@@ -299,7 +299,7 @@ def _route_missing(
 def _predict(codes: Any, n_codes: Any, nodes: Records, at: int, row: int) -> int:
     while nodes[at]["feature"] != LEAF:
         node = nodes[at]
-        code = wide(codes[node["feature"], row])
+        code = variable(codes[node["feature"], row])
         if code == n_codes[node["feature"]]:
             child = node["first_child"] + node["missing_child"]
         elif node["cut"] == BY_CATEGORY:

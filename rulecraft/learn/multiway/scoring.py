@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
-from rulecraft.learn.columns import wide
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.criteria import xlog2x
 from rulecraft.learn.multiway.dividing import HALF, LOWER_HALF, make_space, sort_by_code
 from rulecraft.learn.multiway.records import (
@@ -221,7 +221,7 @@ def _score_cuts(
                 best, best_left, best_saved = index, left, saved
     if best < 0:
         return
-    cut, above = wide(cells[best]["row"]), wide(cells[best + 1]["row"])
+    cut, above = variable(cells[best]["row"]), variable(cells[best + 1]["row"])
     gain = best_saved / weight
     if growth.c45:
         gain -= math.log2(n_cuts) / weight
