@@ -14,9 +14,6 @@ from rulecraft.errors import ParameterError
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Reading a file is serial, so going further ahead would add memory and no speed.
-_MOST_AHEAD = 4
-
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
@@ -25,6 +22,11 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ParameterError(f"n_jobs must be None or a non-zero whole number, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def reading_threads() -> int:
+    """Reading a file is serial, so more than a few would add memory and no speed."""
+    return min(_cores(), 4)
 
 
 def _cores() -> int:
@@ -42,42 +44,44 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     """Apply `function` to each item on up to `threads` threads, and keep the order.
 
-    The calling thread works too, so nested calls cannot wait on each other for ever.
+    The calling thread works too, so nested calls cannot wait on each other for ever. If several
+    items fail, the error is that of the first, as on one thread.
     """
     work = list(items)
     if threads <= 1 or len(work) <= 1:
         return [function(item) for item in work]
     results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
     pending = iter(range(len(work)))
     lock = threading.Lock()
-    failed = False
 
     def drain() -> None:
-        nonlocal failed
         try:
-            while not failed:
+            while not errors:
                 with lock:
                     index = next(pending, None)
                 if index is None:
                     return
-                results[index] = function(work[index])
-        except BaseException:
-            failed = True
-            raise
+                try:
+                    results[index] = function(work[index])
+                except Exception as error:
+                    errors[index] = error
+        except BaseException as interruption:
+            errors[-1] = interruption
 
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(work)) - 1)]
     try:
         drain()
     finally:
-        started = _called_off(helpers)
-    for helper in started:
-        helper.result()
+        _called_off(helpers)
+    if errors:
+        raise errors[min(errors)]
     return [results[index] for index in range(len(work))]
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in bounded memory, with the next few results being computed on other threads."""
-    ahead = min(_cores(), _MOST_AHEAD)
+    ahead = reading_threads()
     if ahead == 1:
         yield from map(function, items)
         return
@@ -93,8 +97,6 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         _called_off(pending)
 
 
-def _called_off(tasks: Iterable[Future[R]]) -> list[Future[R]]:
-    """Cancel the tasks that are waiting, and return the others once they have ended."""
-    started = [task for task in tasks if not task.cancel()]
-    wait(started)
-    return started
+def _called_off(tasks: Iterable[Future[R]]) -> None:
+    """Cancel the tasks that are waiting, and let the others end."""
+    wait([task for task in tasks if not task.cancel()])

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -16,6 +17,21 @@ def test_results_keep_their_order_and_errors_surface():
     assert parallel_map(nested, range(50), 40) == [sum(range(number)) for number in range(50)]
     with pytest.raises(ZeroDivisionError):
         parallel_map(lambda number: 1 / (number - 30), range(50), 3)
+
+
+def test_the_first_items_error_wins_even_if_it_comes_later():
+    second_failed = threading.Event()
+
+    def fail(number):
+        if number == 0:
+            second_failed.wait(10)
+        second_failed.set()
+        raise ValueError(number)
+
+    for _ in range(20):
+        second_failed.clear()
+        with pytest.raises(ValueError, match="0"):
+            parallel_map(fail, range(4), 3)
 
 
 def test_a_cached_kernel_notices_a_change_in_another_file(tmp_path):

@@ -23,7 +23,7 @@ from rulecraft.tables.formats.source import Batch, Source
 from rulecraft.tables.headers import Headers
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import Fold
-from rulecraft.threads import map_ahead
+from rulecraft.threads import parallel_map, reading_threads
 
 # An input, and the position of its column in the file.
 Placed = tuple[int, Input]
@@ -75,8 +75,8 @@ class OpenTable:
 
         def convert(batch: Batch) -> list[pa.ChunkedArray]:
             jobs = [partial(read, self.cells(batch, at, at in guessed)) for at, read in readers]
-            each = map_ahead if len(batch.rows) * len(jobs) > _CELLS_FOR_THREADS else map
-            return list(each(call, jobs))
+            is_large = len(batch.rows) * len(jobs) > _CELLS_FOR_THREADS
+            return parallel_map(call, jobs, reading_threads() if is_large else 1)
 
         return convert
 
