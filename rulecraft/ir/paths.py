@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rulecraft.ir.logic import AllOf, Formula, Test, formula_of, negation
 from rulecraft.ir.nodes import Block, Line
 from rulecraft.ir.values import LONGEST_LIST, NOTHING, ValueSet, left_in_turn, union
-from rulecraft.ir.walk import walk
+from rulecraft.ir.walk import nested_blocks
 
 # The values that each input can still have. An input that is not listed can have any.
 Possible = dict[str, ValueSet]
@@ -93,7 +93,7 @@ def is_tree(block: Block) -> bool:
 
     A large look-up table among other tests makes a list, not a tree, unless few lines follow it.
     """
-    for each in block, *(line.then for _, line in walk(block) if isinstance(line.then, Block)):
+    for each in nested_blocks(block):
         formulas = [formula_of(line.condition) for line in each.lines if line.condition is not None]
         if not all(isinstance(formula, Test) for formula in formulas):
             return False

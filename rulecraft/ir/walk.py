@@ -24,6 +24,12 @@ def walk(block: Block) -> Iterator[tuple[int, Line]]:
 OPENS = Block(())
 
 
+def nested_blocks(block: Block) -> Iterator[Block]:
+    """The block, and every block within it."""
+    yield block
+    yield from (line.then for _, line in walk(block) if isinstance(line.then, Block))
+
+
 def assemble(lines: Iterable[tuple[int, Line]]) -> Block:
     """The inverse of `walk`. A line that opens a block may hold any block, such as `OPENS`."""
     levels: list[list[Line]] = [[]]

@@ -3,6 +3,7 @@
 The places are the ids in the low halves of eight `words`, or eight `codes`, from `index` on.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -21,13 +22,18 @@ def _by_id(builder: Any, table: Any, words: Any, index: Any) -> list[Any]:
     return found
 
 
+def _vector_of(builder: Any, values: Iterable[Any], element: Any = I64) -> Any:
+    vector = ir.VectorType(element, LANES)(None)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, I32(lane))
+    return vector
+
+
 @operation(lambda table, words, index: holding(table.dtype))
 def look_up(context: Any, builder: Any, kinds: Any, table: Any, words: Any, index: Any) -> Any:
     """`table[id]` for the ids of eight words."""
-    kind = holding(kinds[0].dtype)
-    vector = ir.VectorType(context.get_value_type(kinds[0].dtype), LANES)(None)
-    for lane, value in enumerate(_by_id(builder, table, words, index)):
-        vector = builder.insert_element(vector, value, I32(lane))
+    kind, element = holding(kinds[0].dtype), context.get_value_type(kinds[0].dtype)
+    vector = _vector_of(builder, _by_id(builder, table, words, index), element)
     return vector if vector.type == kind.llvm else builder.zext(vector, kind.llvm)
 
 
@@ -36,12 +42,8 @@ def look_up_labels(
     context: Any, builder: Any, kinds: Any, table: Any, labels: Any, words: Any, index: Any
 ) -> Any:
     """`table[labels[id]]` for the ids of eight words."""
-    vector = INTS.llvm(None)
-    for lane, label in enumerate(_by_id(builder, labels, words, index)):
-        vector = builder.insert_element(
-            vector, builder.load(builder.gep(table, [label])), I32(lane)
-        )
-    return vector
+    found = _by_id(builder, labels, words, index)
+    return _vector_of(builder, (builder.load(builder.gep(table, [label])) for label in found))
 
 
 @operation(lambda counters, labels, words, index: INTS)
@@ -49,13 +51,14 @@ def count_labels(
     context: Any, builder: Any, kinds: Any, counters: Any, labels: Any, words: Any, index: Any
 ) -> Any:
     """Add 1 to `counters[labels[id]]` for eight words in turn. Returns what each held before."""
-    vector = INTS.llvm(None)
-    for lane, label in enumerate(_by_id(builder, labels, words, index)):
+
+    def count(label: Any) -> Any:
         counter = builder.gep(counters, [label])
         before = builder.load(counter)
         builder.store(builder.add(before, I64(1)), counter)
-        vector = builder.insert_element(vector, before, I32(lane))
-    return vector
+        return before
+
+    return _vector_of(builder, map(count, _by_id(builder, labels, words, index)))
 
 
 def _rows(builder: Any, table: Any, codes: Any, index: Any, stride: Any, size: int) -> list[Any]:

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from rulecraft.kernels.pointers import operation
-from rulecraft.kernels.vectors import FEATURES
+from rulecraft.kernels.vectors import FEATURES, I32
 
 # An unsigned index spares numba's test for a negative one, which keeps loops from vectorising.
 ix: Any = np.uintp
@@ -22,8 +22,6 @@ ix: Any = np.uintp
 variable: Any = np.int64
 
 CAN_LIST_BYTES = "+avx512vbmi2" in FEATURES  # Whether `list_bytes` exists.
-
-_INT32 = ir.IntType(32)
 
 
 def _nothing(*kinds: Any) -> Any:
@@ -52,7 +50,7 @@ def add_pair(context: Any, builder: Any, kinds: Any, array: Any, index: Any, *tw
     pair = ir.Constant(vector, None)
     for lane, addend in enumerate(two):
         value = context.cast(builder, addend, kinds[2 + lane], dtype)
-        pair = builder.insert_element(pair, value, _INT32(lane))
+        pair = builder.insert_element(pair, value, I32(lane))
     add = builder.fadd if isinstance(dtype, types.Float) else builder.add
     at = builder.bitcast(_element(context, builder, kinds, array, index), vector.as_pointer())
     builder.store(add(builder.load(at, align=8), pair), at, align=8)
@@ -78,8 +76,8 @@ def list_bytes(context: Any, builder: Any, kinds: Any, *given: Any) -> Any:
     array, index, flags, first = given
     byte = ir.IntType(8)
     vector = ir.VectorType(byte, 64)
-    start = builder.insert_element(vector(None), builder.trunc(first, byte), _INT32(0))
-    start = builder.shuffle_vector(start, start, ir.VectorType(_INT32, 64)(None))
+    start = builder.insert_element(vector(None), builder.trunc(first, byte), I32(0))
+    start = builder.shuffle_vector(start, start, ir.VectorType(I32, 64)(None))
     numbers, mask = builder.add(start, vector(list(range(64)))), ir.VectorType(ir.IntType(1), 64)
     compress = cgutils.get_or_insert_function(
         builder.module,
@@ -99,9 +97,9 @@ def prefetch(context: Any, builder: Any, kinds: Any, *place: Any) -> None:
         at = builder.inttoptr(place[0], cgutils.voidptr_t)
     else:
         at = builder.bitcast(_element(context, builder, kinds, *place), cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [at, _INT32(0), _INT32(3), _INT32(1)])  # Read, keep close, data.
+    builder.call(function, [at, I32(0), I32(3), I32(1)])  # Read, keep close, data.
 
 
 @operation(_double)
@@ -147,7 +145,7 @@ atomic_add = _atomic_update("add")
 def yield_core(context: Any, builder: Any, kinds: Any) -> None:
     """Let another thread run here, if one is waiting."""
     name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
-    kind = ir.FunctionType(_INT32, [])
+    kind = ir.FunctionType(I32, [])
     builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from rulecraft.kernels import subkernel
 from rulecraft.kernels.intrinsics import ix
+from rulecraft.kernels.memory import record
 
-WAITING = np.dtype([("priority", np.float64), ("node", np.int64)])
+WAITING = record(priority=np.float64, node=np.int64)
 
 
 @subkernel

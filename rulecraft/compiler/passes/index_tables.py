@@ -16,7 +16,7 @@ from rulecraft.compiler.passes.chain_blocks import chained
 from rulecraft.ir import Block, Input, Line, Model, Or
 from rulecraft.ir.logic import Test, any_of, formula_of, run_key
 from rulecraft.ir.phrasing import condition_for
-from rulecraft.ir.walk import bottom_up, inputs_by_name, map_blocks, walk
+from rulecraft.ir.walk import bottom_up, inputs_by_name, map_blocks, nested_blocks
 
 # Up to here, a table is about as quick as it is, and keeps its author's shape.
 _SHORT_TABLE = 64
@@ -33,8 +33,7 @@ def index_tables(model: Model) -> Model:
         return [line for _, run in groupby(lines, run_key) for line in _grouped(list(run), inputs)]
 
     def whole(block: Block) -> Block:
-        blocks = (line.then for _, line in walk(block) if isinstance(line.then, Block))
-        is_short = all(len(each.lines) <= _SHORT_TABLE for each in (block, *blocks))
+        is_short = all(len(each.lines) <= _SHORT_TABLE for each in nested_blocks(block))
         return block if is_short else bottom_up(block, indexed)
 
     return map_blocks(model, whole)

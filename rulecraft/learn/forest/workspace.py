@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels.memory import aligned_zeros
+from rulecraft.kernels.memory import aligned_zeros, record
 from rulecraft.kernels.vectors import LANES
 from rulecraft.learn.binned_trees import NODE, most_cuts
 from rulecraft.learn.binning import Bins
@@ -16,11 +16,9 @@ from rulecraft.trees import Flags, Floats, Indices
 STRIPES = 4
 
 # A row in the bag. Its weight and target travel with it, so that a node reads them in sequence.
-SAMPLE = np.dtype([("row", np.uint32), ("weight", np.float32), ("y", np.float64)])
+SAMPLE = record(row=np.uint32, weight=np.float32, y=np.float64)
 # A node's samples are `start:stop`, and those before `middle` go left if it is split.
-SPAN = np.dtype(
-    [*[(name, np.int32) for name in ("start", "middle", "stop", "depth")], ("gain", np.float64)]
-)
+SPAN = record(start=np.int32, middle=np.int32, stop=np.int32, depth=np.int32, gain=np.float64)
 
 
 class Limits(NamedTuple):
