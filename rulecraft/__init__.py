@@ -15,11 +15,9 @@ from rulecraft.errors import (
 )
 
 if TYPE_CHECKING:
+    from rulecraft.analysis.check import check
+    from rulecraft.analysis.diff import diff
     from rulecraft.api import compile, load, parse
-    from rulecraft.audit.check import check
-    from rulecraft.audit.diff import diff
-    from rulecraft.audit.report import report
-    from rulecraft.audit.verify import verify
     from rulecraft.estimators import (
         C45Classifier,
         CARTClassifier,
@@ -32,7 +30,9 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from rulecraft.presentation.report import report
     from rulecraft.rules import Rules
+    from rulecraft.verification import verify
 
 __all__ = [
     "C45Classifier",
@@ -63,15 +63,23 @@ __all__ = [
     "verify",
 ]
 
+_HOMES = {
+    "Rules": "rules",
+    "check": "analysis.check",
+    "compile": "api",
+    "diff": "analysis.diff",
+    "load": "api",
+    "parse": "api",
+    "report": "presentation.report",
+    "verify": "verification",
+}
+
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: the estimators import scikit-learn, which takes over a second.
     if name not in __all__:
         raise AttributeError(f"module 'rulecraft' has no attribute {name!r}")
-    if name.endswith(("Classifier", "Regressor")):
-        module = "estimators"
-    else:
-        module = f"audit.{name}" if name in ("check", "diff", "report", "verify") else "api"
+    module = "estimators" if name.endswith(("Classifier", "Regressor")) else _HOMES[name]
     globals()[name] = getattr(import_module(f"rulecraft.{module}"), name)
     return globals()[name]
 

@@ -39,7 +39,7 @@ class UnsupportedError(RulecraftError):
 
 
 class LimitError(RulecraftError):
-    """Input past one of the limits in `rulecraft.limits`."""
+    """Input past one of the limits in `rulecraft.support.limits`."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

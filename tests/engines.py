@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from rulecraft.engines import EngineError, open_engine
+from rulecraft.verification.engines import EngineError, open_engine
 from tests.support import unavailable
 
 ENGINES = ["sqlite", "duckdb", "postgres", "mysql", "clickhouse", "spark"]

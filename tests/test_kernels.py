@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from tests.support import ROOT
 
 

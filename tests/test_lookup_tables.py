@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import rulecraft as rc
 from rulecraft import compiler, ir
-from rulecraft.audit.places import rules_of, satisfies
+from rulecraft.analysis.places import rules_of, satisfies
 from rulecraft.compiler.passes.flatten_rules import flatten_rules
 from rulecraft.compiler.passes.fold_outcomes import fold_labels
 from rulecraft.ir.logic import formula_of
@@ -21,7 +21,7 @@ from rulecraft.ir.validation import build_model
 from rulecraft.ir.values import EVERYTHING, left_in_turn
 from rulecraft.runtime.reference import decide, trace
 from tests import strategies
-from tests.audit import small
+from tests.analysis import small
 
 THRESHOLDS = (
     "ir.values.LONGEST_LIST",

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from rulecraft import progress
 from rulecraft.cli.display import progress_bar
 from rulecraft.errors import RulecraftError
+from rulecraft.support import progress
 
 BAD_INPUT = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000

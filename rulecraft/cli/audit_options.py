@@ -62,7 +62,7 @@ def read_for(
     target: str | None = None,
 ) -> "Table":
     """The columns that the rules test. True labels are required only if `target` names them."""
-    from rulecraft.audit.diff import joint_inputs
+    from rulecraft.analysis.diff import joint_inputs
     from rulecraft.tables.reading import read_table
 
     versions = [rules] if old is None else [old, rules]

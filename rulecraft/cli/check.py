@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from rulecraft.analysis.check import check
 from rulecraft.api import load
-from rulecraft.audit.check import check
 from rulecraft.cli.audit_options import (
     budget_option,
     read_for,

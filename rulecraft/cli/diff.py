@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rulecraft.audit.diff import REGIONS_LISTED, diff
+from rulecraft.analysis.diff import REGIONS_LISTED, diff
 from rulecraft.cli.audit_options import (
     budget_option,
     load_rules,

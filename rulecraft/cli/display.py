@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from rulecraft.progress import Advance
+from rulecraft.support.progress import Advance
 
 _SECONDS_BETWEEN_LINES = 5.0
 

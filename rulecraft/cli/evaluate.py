@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from rulecraft import progress
 from rulecraft.api import load
 from rulecraft.cli.audit_options import target_option
 from rulecraft.cli.output import json_option, model_argument, write_json, write_result
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.ir import Target
+from rulecraft.support import progress
 from rulecraft.tables.options import ReadOptions
 
 
@@ -25,7 +25,7 @@ def command(
     model: Path, data: str, target: str | None, as_json: bool, reading: ReadOptions
 ) -> None:
     """Measure the rules in MODEL against the true labels in the table DATA."""
-    from rulecraft.audit.metrics import measure_batches
+    from rulecraft.evidence.metrics import measure_batches
     from rulecraft.tables.labels import label_input
     from rulecraft.tables.reading import open_for, stream
 

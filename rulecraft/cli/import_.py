@@ -57,8 +57,8 @@ def command(
     FILE is a LightGBM text model or JSON dump, an XGBoost JSON model, or a pickle of a
     scikit-learn, LightGBM or XGBoost model or Pipeline.
     """
+    from rulecraft.api.importing import make_rules
     from rulecraft.importers.columns import Schema
-    from rulecraft.importers.compiling import make_rules
     from rulecraft.importers.saved import open_saved
 
     check_rules_output(output, file, data, round_to)

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft import progress
-from rulecraft.audit.metrics import ClassMetrics, Metrics, measure, measure_batches
 from rulecraft.cli.learn_settings import Learner
-from rulecraft.counting import counted
 from rulecraft.errors import ParameterError
+from rulecraft.evidence.metrics import ClassMetrics, Metrics, measure, measure_batches
+from rulecraft.frames.encoding import Encoded
 from rulecraft.ir.spelling import spell_name
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.folds import assign_folds
 from rulecraft.rules import Rules
-from rulecraft.tables.frames import Encoded
+from rulecraft.support import progress
+from rulecraft.support.counting import counted
 from rulecraft.trees import TreeModel
 
 FOLDS = 5

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rulecraft.errors import FileError, ParameterError
-from rulecraft.files import PathLike, write_bytes
+from rulecraft.support.files import PathLike, write_bytes
 
 if TYPE_CHECKING:
     from rulecraft.rules import Rules

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from rulecraft.audit.plot import LEAVES_DRAWN, plot
 from rulecraft.cli.audit_options import load_rules
 from rulecraft.cli.output import model_argument, output_option, protect_inputs, write_result
+from rulecraft.presentation.plot import LEAVES_DRAWN, plot
 
 
 @click.command("plot")

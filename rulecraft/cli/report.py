@@ -55,7 +55,7 @@ def command(
 
     The page is written in any case. Exit status 1 means that check or verify found something.
     """
-    from rulecraft.audit.report import report
+    from rulecraft.presentation.report import report
 
     require_data(data, target=target)
     (rules, *olds), files = load_rules([model] if against is None else [model, against])

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from rulecraft import progress
-from rulecraft.counting import counted
 from rulecraft.emit.columns import OutputNames, output_columns
 from rulecraft.rules import Rules
 from rulecraft.runtime.evaluator import Predictions
+from rulecraft.support import progress
+from rulecraft.support.counting import counted
 from rulecraft.tables.opened import OpenTable
 from rulecraft.tables.reading import stream
 

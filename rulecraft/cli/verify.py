@@ -42,8 +42,8 @@ def command(
     It builds rows that reach each rule and sit on the edge of each test. On your own database it
     works in a temporary table and leaves nothing behind.
     """
-    from rulecraft.audit.verify import DEFAULT_ENGINES, verify
     from rulecraft.tables.reading import read_table
+    from rulecraft.verification import DEFAULT_ENGINES, verify
 
     rules = load(model)
     rows = None

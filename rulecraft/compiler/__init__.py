@@ -13,9 +13,9 @@ from rulecraft.compiler.passes.inline_uses import inline_uses
 from rulecraft.compiler.passes.limit_nesting import limit_nesting
 from rulecraft.compiler.passes.merge_bounds import merge_bounds
 from rulecraft.compiler.passes.nest_rules import nest_for_speed
-from rulecraft.garbage import collector_paused
 from rulecraft.ir import Model
 from rulecraft.ir.validation import build_model
+from rulecraft.support.garbage import collector_paused
 
 if TYPE_CHECKING:
     from rulecraft.trees import TreeModel

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from rulecraft.errors import DataError
+from rulecraft.frames.containers import open_container
+from rulecraft.frames.encoding import learn_columns
 from rulecraft.importers.dummies import Dummies, restore_dummies
 from rulecraft.importers.features import OBJECT, Column, DType, Feature
 from rulecraft.ir import Input
-from rulecraft.tables.containers import open_container
-from rulecraft.tables.frames import learn_columns
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rulecraft.errors import UnsupportedError
+from rulecraft.frames.scalars import Misfit, plain_value
 from rulecraft.importers.steps import NUMBER, SPARSE, Expect, Key, Lookup, Step
 from rulecraft.ir import Input
 from rulecraft.ir.values import position_of, type_of
-from rulecraft.tables.scalars import Misfit, plain_value
 
 DType = np.dtype[Any]
 SINGLE, DOUBLE, OBJECT = np.dtype(np.float32), np.dtype(np.float64), np.dtype(object)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from rulecraft.errors import ModelError, UnsupportedError
+from rulecraft.frames.scalars import Misfit, plain_value
 from rulecraft.ir import Label
-from rulecraft.tables.scalars import Misfit, plain_value
 
 T = TypeVar("T")
 

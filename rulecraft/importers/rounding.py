@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulecraft.errors import DataError
-from rulecraft.tables.frames import encode_columns
+from rulecraft.frames.encoding import encode_columns
 from rulecraft.trees import LEAF, Floats, TreeModel
 
 _EXACT = Context(prec=40)

@@ -9,7 +9,6 @@ from io import BytesIO
 from typing import Any, NamedTuple
 
 from rulecraft.errors import LimitError, ModelError, RulecraftError, UnsupportedError
-from rulecraft.files import PathLike, read_bytes
 from rulecraft.importers.columns import Schema
 from rulecraft.importers.dummies import Dummies
 from rulecraft.importers.lightgbm import models as lightgbm_models
@@ -18,7 +17,8 @@ from rulecraft.importers.lightgbm.text import parse_text
 from rulecraft.importers.models import Imported, match_model, read_model
 from rulecraft.importers.nodes import Estimator
 from rulecraft.importers.xgboost import models as xgboost_models
-from rulecraft.limits import MODEL_FILE_BYTES
+from rulecraft.support.files import PathLike, read_bytes
+from rulecraft.support.limits import MODEL_FILE_BYTES
 
 # Pickle protocols 2 to 5, and the zlib, gzip, bzip2, xz and LZ4 streams that joblib puts them in.
 _PICKLE = re.compile(

@@ -6,7 +6,6 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from rulecraft import limits
 from rulecraft.errors import ModelError, did_you_mean
 from rulecraft.ir.nodes import (
     NO_COMMENTS,
@@ -35,6 +34,7 @@ from rulecraft.ir.nodes import (
 from rulecraft.ir.spelling import spell_name, spell_value
 from rulecraft.ir.values import type_of
 from rulecraft.ir.walk import map_rules, rules_in, uses_in, walk
+from rulecraft.support import limits
 
 _LARGEST_COUNT = 1e18
 # Wide enough for thirds typed as 0.33.

@@ -14,7 +14,7 @@ from rulecraft.kernels.vectors import Vector, to_bits, where
 from rulecraft.learn.binning import BinnedTable, Bins
 from rulecraft.learn.building import TreeBuilder, write_code_cuts
 from rulecraft.learn.dataset import Dataset, Fitted
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import LEAF, Floats, TreeModel, Trees
 
 # The fields mean what they do in `Trees`, but cuts apply to codes, and right is `left + 1`.

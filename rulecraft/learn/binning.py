@@ -10,7 +10,7 @@ from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.intrinsics import ix
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.thresholds import thresholds, whole_valued
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 MOST_BINS = 2**16 - 1

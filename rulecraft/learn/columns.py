@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.ir import Input
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 
 Codes = NDArray[np.uint32]
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, ParameterError
+from rulecraft.frames.encoding import learn_columns
 from rulecraft.ir import Input, Target
 from rulecraft.learn.settings import ClassWeight
 from rulecraft.learn.targets import as_vector, first_row, read_classes, read_numbers
 from rulecraft.learn.trace import NodeTrace
-from rulecraft.tables.frames import learn_columns
 from rulecraft.trees import Floats, TreeModel
 
 _MOST_FREQUENT = 1e30

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulecraft.errors import ParameterError
 from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
-from rulecraft.threads import thread_count
+from rulecraft.support.threads import thread_count
 
 ClassWeight = Mapping[Any, float] | str | None
 RandomState = int | np.random.RandomState | np.random.Generator | None

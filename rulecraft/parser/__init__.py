@@ -6,9 +6,7 @@ from importlib.resources import files
 
 from lark import Lark, UnexpectedInput
 
-from rulecraft import limits
 from rulecraft.errors import LimitError
-from rulecraft.garbage import collector_paused
 from rulecraft.ir import Model
 from rulecraft.ir.validation import InvalidModel
 from rulecraft.parser import diagnostics
@@ -16,6 +14,8 @@ from rulecraft.parser.builder import build
 from rulecraft.parser.lines import LogicalLines
 from rulecraft.parser.syntax import SyntaxReader
 from rulecraft.parser.tokens import Misspelled
+from rulecraft.support import limits
+from rulecraft.support.garbage import collector_paused
 
 
 @cache

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from lark import Token
 from lark.lark import PostLex
 
-from rulecraft import limits
 from rulecraft.ir import NO_COMMENTS, Comments
 from rulecraft.parser.tokens import Misspelled, check_bare_name
+from rulecraft.support import limits
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENING = frozenset({"LPAR", "LBRACE", "LSQB"})

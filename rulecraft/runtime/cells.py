@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.tables.arrays import Column
-from rulecraft.tables.frames import Recoded
+from rulecraft.frames.arrays import Column
+from rulecraft.frames.encoding import Recoded
 
 # A model that tests nothing still gets a column, since a leaf reads one.
 _NO_COLUMN = np.zeros(1)

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, LimitError
+from rulecraft.frames.containers import open_container
+from rulecraft.frames.encoding import Encoded, Encoder
 from rulecraft.ir import Ensemble, Input, Label, Line, Model, Outcome, Use
 from rulecraft.runtime.cells import Cells, Table, table_of
 from rulecraft.runtime.layout import MAX_COLUMNS
@@ -24,9 +26,7 @@ from rulecraft.runtime.predictions import (
     label_array,
 )
 from rulecraft.runtime.scorers import EnsembleScorer, TreeScorer
-from rulecraft.tables.containers import open_container
-from rulecraft.tables.frames import Encoded, Encoder
-from rulecraft.threads import parallel_map, thread_count
+from rulecraft.support.threads import parallel_map, thread_count
 from rulecraft.trees import LEAF, Flags, TreeModel, Trees
 
 __all__ = ["Evaluator", "Predictions"]

@@ -11,7 +11,7 @@ from rulecraft.runtime.cells import Cells, Table
 from rulecraft.runtime.lowering import FlatEnsemble
 from rulecraft.runtime.sweeper import Sweeper
 from rulecraft.runtime.walker import Walker
-from rulecraft.threads import parallel_map, thread_count
+from rulecraft.support.threads import parallel_map, thread_count
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
 
 # Each tree walks a whole chunk before the next one starts. A chunk should be long enough to repay

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rulecraft import limits
 from rulecraft.errors import FileError, LimitError, ModelError, RulecraftError
-from rulecraft.files import PathLike, read_bytes, write_bytes
 from rulecraft.ir import Block, Line, Model, Use
+from rulecraft.ir.json_form import dump_json, load_json
 from rulecraft.ir.walk import map_rules, uses_in
-from rulecraft.storage.json_form import dump_json, load_json
+from rulecraft.support import limits
+from rulecraft.support.files import PathLike, read_bytes, write_bytes
 
 
 def _is_json(path: Path) -> bool:

@@ -1,1 +1,1 @@
-"""Tables: `frames` takes them from Python, `reading` from files, and `writing` saves them."""
+"""Table files: `reading` turns them into typed columns, and `writing` saves results."""

@@ -9,9 +9,10 @@ from operator import call
 
 import pyarrow as pa
 
-from rulecraft.counting import counted
-from rulecraft.files import PathLike
 from rulecraft.ir import Input, InputType
+from rulecraft.support.counting import counted
+from rulecraft.support.files import PathLike
+from rulecraft.support.threads import parallel_map, reading_threads
 from rulecraft.tables.cells.booleans import read_booleans
 from rulecraft.tables.cells.column import Cells, Survey
 from rulecraft.tables.cells.dates import DateReader, date_order
@@ -23,7 +24,6 @@ from rulecraft.tables.formats.source import Batch, Source
 from rulecraft.tables.headers import Headers
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import Fold
-from rulecraft.threads import parallel_map, reading_threads
 
 # An input, and the position of its column in the file.
 Placed = tuple[int, Input]

@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
-from rulecraft.files import PathLike
 from rulecraft.ir import Input, Target
+from rulecraft.support.files import PathLike
 from rulecraft.tables.formats.source import Batch, RowNumbers
 from rulecraft.tables.inference import guess_input, named_columns
 from rulecraft.tables.labels import label_input, labels_of

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rulecraft.counting import counted
+from rulecraft.support.counting import counted
 
 # White space, and the invisible characters that exports leave beside it.
 PADDING = (

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulecraft.counting import counted
 from rulecraft.errors import DataError, ParameterError
-from rulecraft.files import PathLike
 from rulecraft.ir import Input
+from rulecraft.support.counting import counted
+from rulecraft.support.files import PathLike
+from rulecraft.support.threads import map_ahead
 from rulecraft.tables.cells.column import Cells, first, present
 from rulecraft.tables.formats.source import Mask
 from rulecraft.tables.inference import column_type, guess_input, is_identifier, named_columns
@@ -21,7 +22,6 @@ from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.totals import summary_cell
-from rulecraft.threads import map_ahead
 
 Task = Literal["classification", "regression"]
 

@@ -12,11 +12,11 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from rulecraft.counting import counted
 from rulecraft.errors import FileError, LimitError, ParameterError
-from rulecraft.files import PathLike, replacing
+from rulecraft.support.counting import counted
+from rulecraft.support.files import PathLike, replacing
+from rulecraft.support.threads import map_ahead
 from rulecraft.tables.csv_text import CsvText, as_text
-from rulecraft.threads import map_ahead
 
 SHEET_ROWS = 2**20
 SHEET_COLUMNS = 2**14

@@ -7,9 +7,9 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import rulecraft as rc
-from rulecraft.audit.boundary import boundary_rows
+from rulecraft.analysis.boundary import boundary_rows
+from rulecraft.frames.encoding import row_values
 from rulecraft.importers.source import ask_source
-from rulecraft.tables.frames import row_values
 
 NUMBERS = ["income", "age in years", "balance"]
 TEXTS = ["job", "地域"]

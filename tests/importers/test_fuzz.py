@@ -17,8 +17,8 @@ import pytest
 import xgboost
 
 import rulecraft as rc
+from rulecraft.api.importing import make_rules
 from rulecraft.importers.columns import Schema
-from rulecraft.importers.compiling import make_rules
 from rulecraft.importers.saved import read_content
 from tests.importers import test_lightgbm, test_xgboost
 from tests.importers.agreement import fitted, table

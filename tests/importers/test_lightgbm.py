@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
 import rulecraft as rc
+from rulecraft.api.importing import make_rules
 from rulecraft.importers.columns import Schema
-from rulecraft.importers.compiling import make_rules
 from rulecraft.importers.saved import read_content
 from rulecraft.importers.source import ask_source
 from tests.importers.agreement import (

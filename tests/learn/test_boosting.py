@@ -11,8 +11,8 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 import rulecraft as rc
-from rulecraft import progress
 from rulecraft.learn.boosting import fitting, workspace
+from rulecraft.support import progress
 from tests.learn.ensemble_data import (
     coarse,
     cost_of_noise,

@@ -12,12 +12,12 @@ import rulecraft as rc
 from rulecraft import ir
 from rulecraft.compiler import executable
 from rulecraft.errors import DataError, ParameterError, UnsupportedError
+from rulecraft.frames.encoding import Encoded, encode_columns
 from rulecraft.ir.validation import build_model
 from rulecraft.ir.walk import blocks_of, rules_in
 from rulecraft.runtime.evaluator import Evaluator
 from rulecraft.runtime.lowering import Vocabulary, lower_blocks
 from rulecraft.runtime.reference import decide, deciding_line
-from rulecraft.tables.frames import Encoded, encode_columns
 from tests.strategies import models_with_rows
 
 POLICY = """

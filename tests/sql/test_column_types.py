@@ -14,8 +14,8 @@ import pytest
 from pyarrow import parquet
 
 import rulecraft as rc
-from rulecraft.engines import EngineError, open_engine
 from rulecraft.runtime.reference import decide
+from rulecraft.verification.engines import EngineError, open_engine
 from tests.sql.checks import rules_text
 
 TYPES = {

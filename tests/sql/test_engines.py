@@ -14,9 +14,9 @@ import pytest
 import sqlalchemy
 
 from rulecraft.emit.sql import DIALECTS
-from rulecraft.engines import EngineError, open_engine
 from rulecraft.errors import DataError, RulecraftError
 from rulecraft.ir import Input
+from rulecraft.verification.engines import EngineError, open_engine
 from tests.strategies import TEXTS
 
 INPUTS = [Input("n", "number"), Input("s", "text"), Input("b", "boolean"), Input("d", "date")]

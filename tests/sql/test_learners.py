@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 
 import rulecraft as rc
-from rulecraft.audit.boundary import boundary_rows
-from rulecraft.tables.frames import row_values
+from rulecraft.analysis.boundary import boundary_rows
+from rulecraft.frames.encoding import row_values
 from tests.engines import ENGINES
 from tests.sql.checks import assert_agrees
 from tests.support import CLASS_TABLES, TABLES, real_table

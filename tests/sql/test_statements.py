@@ -14,9 +14,9 @@ import rulecraft as rc
 from rulecraft import ir
 from rulecraft.emit.sql import DIALECTS
 from rulecraft.emit.sql.names import quote
-from rulecraft.engines import EngineError
 from rulecraft.errors import ParameterError, UnsupportedError
 from rulecraft.runtime.reference import decide
+from rulecraft.verification.engines import EngineError
 from tests.engines import SPARK_IS_SLOW
 from tests.sql.checks import assert_agrees, model_of, rules_text
 from tests.sql.large import INPUTS, boosted, large

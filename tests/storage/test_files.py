@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 import rulecraft as rc
-from rulecraft import limits
+from rulecraft.ir.json_form import dump_json, load_json
 from rulecraft.runtime.reference import decide
-from rulecraft.storage.json_form import dump_json, load_json
+from rulecraft.support import limits
 from tests.strategies import models
 
 HEAD = 'rulecraft 1\npredict y: "a", "b"\n'
@@ -138,7 +138,7 @@ def test_other_encodings_are_named(tmp_path):
 
 
 def test_an_interrupted_write_keeps_the_old_file(folder):
-    from rulecraft.files import replacing
+    from rulecraft.support.files import replacing
 
     with pytest.raises(KeyboardInterrupt), replacing(folder / "base.rules") as scratch:
         scratch.write_text("half")

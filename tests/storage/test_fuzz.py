@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import rulecraft as rc
-from rulecraft.storage.json_form import load_json
+from rulecraft.ir.json_form import load_json
 
 FOLDER = Path(__file__).parent / "format1"
 PIECES = [

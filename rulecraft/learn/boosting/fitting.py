@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rulecraft import progress
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.ir import Scoring
 from rulecraft.kernels.team import helpers
@@ -18,7 +17,8 @@ from rulecraft.learn.boosting.workspace import Limits, Rows, Workspace, workspac
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings import check_choice, row_count, seed_of
-from rulecraft.threads import thread_count
+from rulecraft.support import progress
+from rulecraft.support.threads import thread_count
 from rulecraft.trees import Flags, Floats, TreeModel
 
 # As in HistGradientBoosting, but in rows of mean weight, so that the weights' unit is free.

@@ -12,7 +12,7 @@ from rulecraft.learn.cart.layout import Records
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.thresholds import thresholds, whole_valued
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
 
 _GAPS_AT_ONCE = 2**15

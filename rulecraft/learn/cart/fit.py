@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rulecraft import progress
 from rulecraft.learn.cart.assembly import assemble
 from rulecraft.learn.cart.grower import grow
 from rulecraft.learn.cart.presort import presort
@@ -16,6 +15,7 @@ from rulecraft.learn.cart.tracing import trace_tree
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.cart.validation import Fold, Trial, choose_alpha, plan_folds, run_trials
 from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.support import progress
 from rulecraft.trees import Floats, TreeModel
 
 

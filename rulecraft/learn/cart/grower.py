@@ -20,8 +20,8 @@ from rulecraft.learn.cart.layout import (
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import Tree, gathered
 from rulecraft.learn.cart.workspace import new_table, new_worker, with_room_for_cuts
-from rulecraft.progress import Advance
-from rulecraft.threads import parallel_map
+from rulecraft.support.progress import Advance
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Floats
 
 # With fewer cells than this, waking another thread costs more than it saves.

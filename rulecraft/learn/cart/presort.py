@@ -17,7 +17,7 @@ from rulecraft.learn.cart.layout import (
     Words,
     new_words,
 )
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 _HIGHEST = 2**63 - 1

@@ -12,7 +12,7 @@ from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.settings import feature_count, row_count, seed_of
-from rulecraft.threads import thread_count
+from rulecraft.support.threads import thread_count
 from rulecraft.trees import Flags, Floats
 
 # Targets and weights are scaled by powers of two, which is exact, to where their squares and

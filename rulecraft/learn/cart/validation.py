@@ -23,8 +23,8 @@ from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
 from rulecraft.learn.settings import is_whole
-from rulecraft.progress import Advance
-from rulecraft.threads import parallel_map
+from rulecraft.support.progress import Advance
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 # Up to this size, the folds run side by side. Above it, each in turn has all the threads, so that

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft import progress
 from rulecraft.learn.building import TreeBuilder, importances
 from rulecraft.learn.chaid.merging import TEST, Counts, Merging, make_space, merge_predictors
 from rulecraft.learn.chaid.predictors import Grouping, make_predictors
@@ -16,7 +15,8 @@ from rulecraft.learn.columns import Codes, over_columns
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings import row_count
 from rulecraft.learn.trace import Candidate, NodeTrace
-from rulecraft.threads import thread_count
+from rulecraft.support import progress
+from rulecraft.support.threads import thread_count
 from rulecraft.trees import Floats, TreeModel
 
 

@@ -19,7 +19,7 @@ from rulecraft.learn.columns import Codes, code_categories, is_categorical, thre
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.thresholds import thresholds
 from rulecraft.learn.trace import levels_text, range_text
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Floats
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rulecraft import progress
 from rulecraft.errors import DataError
 from rulecraft.ir import Scoring
 from rulecraft.learn.binned_trees import GAIN_TOLERANCE, BinnedTree, assemble, constant_fit, unit_of
@@ -18,7 +17,8 @@ from rulecraft.learn.forest.growth import grow_tree
 from rulecraft.learn.forest.settings import ForestSettings
 from rulecraft.learn.forest.workspace import Limits, workspace
 from rulecraft.learn.settings import row_count, seed_of
-from rulecraft.threads import parallel_map, thread_count
+from rulecraft.support import progress
+from rulecraft.support.threads import parallel_map, thread_count
 from rulecraft.trees import Floats, TreeModel
 
 # Below this, a tree takes less time than threads lose by taking turns in Python.

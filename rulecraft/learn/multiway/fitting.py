@@ -14,7 +14,7 @@ from rulecraft.learn.multiway.records import ENTRY, Growth, Pruning
 from rulecraft.learn.multiway.table import code_table
 from rulecraft.learn.multiway.tracing import trace_of
 from rulecraft.learn.settings import SingleTreeSettings, row_count
-from rulecraft.threads import thread_count
+from rulecraft.support.threads import thread_count
 from rulecraft.trees import TreeModel
 
 _MANY_BRANCHES = 100

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulecraft import progress
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.columns import over_columns
@@ -30,6 +29,7 @@ from rulecraft.learn.multiway.records import (
 )
 from rulecraft.learn.multiway.scoring import score_columns, scoring_space, xlog2x_table
 from rulecraft.learn.multiway.table import Table
+from rulecraft.support import progress
 from rulecraft.trees import LEAF, Flags, Floats
 
 # A row with a missing value is copied into every branch, so a level of the tree can be far

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rulecraft.ir import Input
 from rulecraft.learn.columns import Codes, code_categories, is_categorical, threads_for
 from rulecraft.learn.dataset import Dataset
-from rulecraft.threads import parallel_map
+from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
 # J48 cuts only between values further apart than this. In a column whose whole range is below

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from rulecraft.counting import counted
+from rulecraft.support.counting import counted
 from rulecraft.tables.cells.column import MISSING_WORDS, Cells, distinct
 from rulecraft.tables.spellings import PADDING, Fold, by_spelling, shown, spelling_key
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rulecraft.errors import DataError, LimitError
+from rulecraft.support.threads import map_ahead
 from rulecraft.tables.formats import layout
 from rulecraft.tables.formats.dialect import Dialect
 from rulecraft.tables.formats.layout import Expected, RowScreen, Shape, filled
@@ -27,7 +28,6 @@ from rulecraft.tables.formats.source import (
 )
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import shown
-from rulecraft.threads import map_ahead
 
 # A small block stays in the processor's cache, but each of its columns costs a few calls.
 BYTES_PER_COLUMN = 2**18

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulecraft.counting import counted
 from rulecraft.errors import DataError
+from rulecraft.support.counting import counted
 from rulecraft.tables.formats.source import Batch, Mask, among
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.searching import ends_in_digit, literal

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rulecraft.errors import FileError, ParameterError
-from rulecraft.files import PathLike
+from rulecraft.support.files import PathLike
 from rulecraft.tables.formats.layout import Expected
 from rulecraft.tables.formats.source import Source, open_text
 from rulecraft.tables.options import ReadOptions

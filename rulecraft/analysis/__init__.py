@@ -1,0 +1,1 @@
+"""Reasoning over all possible rows: are the rules sound, what changed, and why this decision."""

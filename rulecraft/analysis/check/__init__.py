@@ -1,0 +1,111 @@
+"""Finds gaps, dead rules and contradictions, by proof over all rows."""
+
+from typing import Any
+
+from rulecraft.analysis.check.conditions import check_condition, note_implied, note_unknown_values
+from rulecraft.analysis.check.gaps import check_gap
+from rulecraft.analysis.check.inquiry import Inquiry
+from rulecraft.analysis.check.reach import Reach, has_evidence
+from rulecraft.analysis.check.result import CheckResult, Finding
+from rulecraft.analysis.numbering import numbered
+from rulecraft.analysis.places import Place, Source, places_of, rules_of, sources_of
+from rulecraft.emit.wording import listed, spell_decision
+from rulecraft.errors import ParameterError
+from rulecraft.ir import Block, Model
+from rulecraft.ir.spelling import spell_name, spell_value
+from rulecraft.ir.walk import blocks_of, tested_inputs
+from rulecraft.runtime.arguments import budget_steps, require_rules
+from rulecraft.runtime.runnable import RunnableModel
+from rulecraft.support.garbage import collector_paused
+
+__all__ = ["CheckResult", "Finding", "check"]
+
+
+@collector_paused()
+def check(
+    rules: RunnableModel, data: Any = None, y: Any = None, *, budget: int | None = None
+) -> CheckResult:
+    """Check rules and all that they use. What `budget` steps do not settle is undecided.
+
+    With `data`, also count each rule's rows. `y` is the true labels, or the name of their
+    column; by default the column named as the target, if there is one.
+    """
+    require_rules("check", rules)
+    if data is None and y is not None:
+        raise ParameterError("y was given without data.")
+    steps = budget_steps(budget, rules)
+    model = numbered(rules.ir, ensembles=True)
+    inquiry = Inquiry(model, steps)
+    deciding = rules_of(model)
+    for place in deciding:
+        if place.is_gap:
+            check_gap(inquiry, place)
+    for source in sources_of(model):
+        for block in blocks_of(source.model):
+            _check_block(inquiry, block, source)
+    _note_shadowed(inquiry, deciding)
+    _note_unused(inquiry, model)
+    result = CheckResult(inquiry.findings, inquiry.information, inquiry.undecided, steps)
+    if data is not None:
+        from rulecraft.analysis.check.evidence import with_data  # Only data needs NumPy and numba.
+
+        result = with_data(result, inquiry, rules, deciding, data, y)
+    for found in (result.findings, result.information, result.undecided):
+        found.sort(key=lambda each: (each.file or "", each.line or 0))
+    return result
+
+
+def _check_block(inquiry: Inquiry, block: Block, source: Source) -> None:
+    places = places_of(block, source, follow_uses=False)
+    reach = Reach(inquiry, places)
+    for place in places:
+        if place.parent not in reach.dead:
+            check_condition(inquiry, place)
+    for rule in reach.rules:
+        _check_label(inquiry, rule, reach)
+    # What follows only explains, so it gets the steps that the proofs have left.
+    reach.report_dead()
+    if isinstance(source.model.body, Block):
+        known = {name: set(column.levels) for name, column in inquiry.inputs.items()}
+        for place in places:
+            note_unknown_values(inquiry, place, known)
+        for rule in reach.rules:
+            reach.note_overlaps(rule)
+            if not has_evidence(rule) and rule not in reach.dead:
+                note_implied(inquiry, rule)
+
+
+def _check_label(inquiry: Inquiry, rule: Place, reach: Reach) -> None:
+    shares = rule.shares
+    if not shares:
+        return
+    likeliest = max(shares, key=shares.__getitem__)
+    own = next((share for label, share in shares.items() if label == rule.value), 0.0)
+    if own < shares[likeliest]:
+        message = (
+            f"{rule.name} decides {spell_decision(rule.value)} ({own:.1%}), but its own "
+            f"probabilities favour {spell_value(likeliest)} ({shares[likeliest]:.1%})."
+        )
+        inquiry.findings.append(
+            inquiry.at(rule, "contradiction", message, reach.witnesses.get(rule))
+        )
+
+
+def _note_shadowed(inquiry: Inquiry, deciding: list[Place]) -> None:
+    """Sound rules of a used model that the layer leaves no row. That may be the layer's aim."""
+    dead = {each.rule for each in inquiry.findings if each.kind == "dead"}
+    for rule in deciding:
+        caller = rule.source.prefix.removesuffix(".")
+        if caller and not rule.is_gap and not dead & {rule.name, caller}:
+            with inquiry.question(rule, None) as budget:
+                if rule.region.witness(budget) is None:
+                    message = f"The rules that use this file leave {rule.name} no row."
+                    inquiry.information.append(inquiry.at(rule, "shadowed", message))
+
+
+def _note_unused(inquiry: Inquiry, model: Model) -> None:
+    tested = {column.name for column in tested_inputs(model)}
+    unused = tuple(name for name in inquiry.inputs if name not in tested)
+    if unused:
+        message = f"No condition tests {listed([spell_name(name) for name in unused])}."
+        inquiry.information.append(Finding("unused", message, relevant=unused))

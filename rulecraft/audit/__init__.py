@@ -1,1 +1,0 @@
-"""Questions about rules: are they sound, what changed, why this decision, do targets agree."""

@@ -1,0 +1,1 @@
+"""What a table of real rows says about rules: counts, metrics and drift."""

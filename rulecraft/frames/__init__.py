@@ -1,0 +1,1 @@
+"""Tables in memory (frames, arrays and lists of rows), checked and encoded as typed columns."""

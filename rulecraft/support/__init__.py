@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of rules: files, threads, limits and progress."""

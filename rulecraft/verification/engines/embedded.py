@@ -1,0 +1,130 @@
+"""The engines that run inside this process or beside it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import ClassVar
+
+from rulecraft.emit.sql.literals import clickhouse_text
+from rulecraft.ir import InputType
+from rulecraft.verification.engines.base import Engine, Result, Scratch
+
+
+class SQLite(Engine):
+    dialect = "sqlite"
+    column_types: ClassVar[Mapping[InputType, str]] = {
+        "number": "REAL",
+        "text": "TEXT",
+        "boolean": "INTEGER",
+        "date": "TEXT",
+    }
+
+    @contextmanager
+    def _loaded(self, scratch: Scratch) -> Iterator[None]:
+        rows = [[str(v) if isinstance(v, date) else v for v in row] for row in scratch.rows]
+        # A savepoint nests in an open transaction, and is one of its own otherwise.
+        self._query(f"SAVEPOINT {scratch.name}")
+        try:
+            self._create(scratch)
+            self._insert(scratch.name, rows, "?")
+            yield
+        finally:
+            self._query(f"ROLLBACK TO {scratch.name}")
+            self._query(f"RELEASE {scratch.name}")
+
+
+class DuckDB(Engine):
+    dialect = "duckdb"
+    column_types: ClassVar[Mapping[InputType, str]] = {
+        "number": "DOUBLE",
+        "text": "VARCHAR",
+        "boolean": "BOOLEAN",
+        "date": "DATE",
+    }
+
+    @contextmanager
+    def _loaded(self, scratch: Scratch) -> Iterator[None]:
+        # A cursor is a second connection, with a transaction and temporary tables of its own.
+        callers = self.connection
+        with callers.cursor() as self.connection:
+            try:
+                self._create(scratch)
+                self.connection.from_arrow(scratch.to_arrow()).insert_into(scratch.name)
+                yield
+            finally:
+                self.connection = callers
+
+    def _query(self, sql: str) -> Result:
+        rows: Result = self.connection.execute(sql).fetchall()
+        return rows
+
+
+class ClickHouse(Engine):
+    """ClickHouse as chdb embeds it."""
+
+    dialect = "clickhouse"
+    column_types: ClassVar[Mapping[InputType, str]] = {
+        "number": "Nullable(Float64)",
+        "text": "Nullable(String)",
+        "boolean": "Nullable(Bool)",
+        "date": "Nullable(Date32)",
+    }
+    dates = (date(1900, 1, 1), date(2299, 12, 31))
+
+    @contextmanager
+    def _loaded(self, scratch: Scratch) -> Iterator[None]:
+        from pyarrow import feather
+
+        self._create(scratch)
+        try:
+            # Through a binary file, since ClickHouse may misround a double that it parses.
+            with TemporaryDirectory() as folder:
+                path = str(Path(folder, "rows.arrow"))
+                feather.write_feather(scratch.to_arrow(), path, compression="uncompressed")
+                source = f"file({clickhouse_text(path)}, 'Arrow')"
+                self._query(
+                    f"INSERT INTO {scratch.name} SELECT * FROM {source} "
+                    "SETTINGS use_structure_from_insertion_table_in_table_functions = 0"
+                )
+            yield
+        finally:
+            self._query(f"DROP TEMPORARY TABLE {scratch.name}")
+
+    @contextmanager
+    def _set(self, settings: Mapping[str, str]) -> Iterator[None]:
+        with ExitStack() as undo:
+            for name, value in settings.items():
+                [(before, changed)] = self._query(
+                    f"SELECT value, changed FROM system.settings WHERE name = '{name}'"
+                )
+                self._query(f"SET {name} = {value}")
+                restored = clickhouse_text(before) if changed else "DEFAULT"
+                undo.callback(self._query, f"SET {name} = {restored}")
+            yield
+
+    def _query(self, sql: str) -> Result:
+        from pyarrow import ipc
+
+        data = self.connection.query(sql, "Arrow").bytes()
+        columns = ipc.open_file(data).read_all().columns if data else []
+        return list(zip(*(column.to_pylist() for column in columns), strict=True))
+
+
+class Spark(Engine):
+    dialect = "spark"
+
+    @contextmanager
+    def _loaded(self, scratch: Scratch) -> Iterator[None]:
+        frame = self.connection.createDataFrame(scratch.to_arrow())
+        # Spark would interpret a query on local rows. On a table, it generates code.
+        frame = frame.toDF(*(column.name for column in scratch.columns)).coalesce(1)
+        frame.createTempView(scratch.name)
+        try:
+            yield
+        finally:
+            self.connection.catalog.dropTempView(scratch.name)
+
+    def _query(self, sql: str) -> Result:
+        return [tuple(row) for row in self.connection.sql(sql).collect()]
