@@ -74,6 +74,8 @@ class _Ensemble(_Commented):
     cutoff: float
     cutoff_inclusive: bool
     members: list[_Member]
+    offset: float = 0.0
+    favoured: int = 1
 
 
 class _Model(_Commented):
