@@ -1,4 +1,7 @@
-"""What many tests need: the real tables, and a way to say that something is not installed."""
+"""What many tests need: the reference results, and a way to say that something is not installed.
+
+A test that compares with no reference result takes its table from `tests.real_tables`.
+"""
 
 import json
 import os
@@ -40,8 +43,8 @@ def reference(name):
     return _references()[name]
 
 
-def real_table(name):
-    """A reference table as (X, y), with text columns kept as text."""
+def reference_table(name):
+    """The table that a reference result was measured on, as (X, y), with text kept as text."""
     about = reference(name)
     frame = pd.read_csv(
         SHARED / about["file"],
@@ -50,6 +53,9 @@ def real_table(name):
         dtype=dict.fromkeys(about["levels"], str),
     )
     return frame.drop(columns=about["target"]), frame[about["target"]]
+
+
+real_table = reference_table
 
 
 def holdout(X, y):

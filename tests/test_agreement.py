@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 
 import rulecraft as rc
+from tests.real_tables import CLASS_TABLES, TABLES, real_table
 from tests.strategies import NAMES, TEXTS, models_with_rows
-from tests.support import CLASS_TABLES, TABLES, real_table
 
 CLASSIFIERS = {
     "cart": lambda: rc.CARTClassifier(max_leaf_nodes=300),

@@ -26,7 +26,7 @@ from rulecraft.importers.models import read_model
 from rulecraft.ir import Scoring, Target
 from tests.importers import test_lightgbm, test_xgboost
 from tests.importers.agreement import NUMBERS, TEXTS, assert_same_on_data, fitted, seeds, table
-from tests.support import real_table
+from tests.real_tables import real_table
 
 COLUMNS = make_column_transformer(
     (make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), NUMBERS),
@@ -114,7 +114,7 @@ def test_verify_accepts_the_model_itself(name):
     assert result.ok, str(result)
 
 
-@pytest.mark.parametrize("name", ["penguins", "credit-g", "titanic", "labor", "soybean"])
+@pytest.mark.parametrize("name", ["penguins", "credit", "titanic", "mammals", "cars"])
 def test_real_tables(name):
     X, labels = real_table(name)
     y = labels.factorize()[0]
