@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulecraft.cli.learn_settings import ALGORITHMS, Learner, settings_options
+from rulecraft.cli.learn_settings import Recipe, settings_options
 from rulecraft.cli.output import check_rules_output, output_option, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import ParameterError
+from rulecraft.learn.catalogue import LEARNERS
 from rulecraft.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from rulecraft.learn.dataset import Dataset
     from rulecraft.tables.training import Roles, Task
-
-_CLASSES_ONLY = ("id3", "c45")
 
 
 @click.command("learn", cls=TableCommand)
@@ -24,7 +23,7 @@ _CLASSES_ONLY = ("id3", "c45")
 @click.option("--target", required=True, metavar="COL", help="The column to predict.")
 @click.option(
     "--algorithm",
-    type=click.Choice(list(ALGORITHMS)),
+    type=click.Choice(list(LEARNERS)),
     default="cart",
     help="The learner. Default: cart.",
 )
@@ -66,19 +65,19 @@ def command(
     error.
     """
     from rulecraft.cli import learn_summary as summary
-    from rulecraft.compiler import compile_trees
+    from rulecraft.learn.models import rules_of
     from rulecraft.learn.trace import Trace
     from rulecraft.rules import Rules
     from rulecraft.tables.training import Roles
 
     check_rules_output(output, data)
-    learner = Learner.of(algorithm, settings)
+    learner = Recipe.of(algorithm, settings)
     rows = _dataset(data, reading, Roles(target, task, ignore, weight, skip_unlabelled), algorithm)
     learner, held_out = learner.for_columns(rows), None
     if test_size is not None:
         rows, held_out = summary.split_off(rows, test_size, learner.settings.random_state)
     fitted = (learner if no_score else summary.with_own_score(learner, rows)).fit(rows)
-    rules = Rules(compile_trees(fitted.model))
+    rules = Rules(rules_of(fitted.model))
     lines = [] if fitted.trace is None else [Trace(fitted.trace).to_text().rstrip(), ""]
     lines += summary.describe(rows, rules, fitted)
     if not no_score:
@@ -96,7 +95,7 @@ def _dataset(path: str, reading: ReadOptions, roles: "Roles", algorithm: str) ->
     from rulecraft.tables.training import read_training
 
     table = read_training(path, reading, roles)
-    if algorithm in _CLASSES_ONLY and not table.has_classes:
+    if not LEARNERS[algorithm].predicts_numbers and not table.has_classes:
         raise ParameterError(
             f"{algorithm} predicts classes, and {table.target!r} is read as a continuous number. "
             "Use --task classification, or another --algorithm."

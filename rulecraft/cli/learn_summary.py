@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.cli.learn_settings import Learner
+from rulecraft.cli.learn_settings import Recipe
 from rulecraft.errors import ParameterError
 from rulecraft.evidence.metrics import ClassMetrics, Metrics, measure, measure_batches
-from rulecraft.frames.encoding import Encoded
+from rulecraft.ir import Ensemble
 from rulecraft.ir.spelling import spell_name
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.folds import assign_folds
+from rulecraft.learn.models import LearnedModel, predictions_for
 from rulecraft.rules import Rules
 from rulecraft.support import progress
 from rulecraft.support.counting import counted
@@ -39,7 +40,7 @@ def split_off(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]
     return data.take(~is_test), data.take(is_test)
 
 
-def with_own_score(learner: Learner, data: Dataset) -> Learner:
+def with_own_score(learner: Recipe, data: Dataset) -> Recipe:
     """Ask a forest for its out-of-bag score, which costs no second fit."""
     settings = learner.settings
     if learner.algorithm != "forest" or not settings.bootstrap:
@@ -57,11 +58,14 @@ def describe(data: Dataset, rules: Rules, fitted: Fitted) -> Iterator[str]:
     for column_type, names in sorted(by_type.items()):
         more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
         yield f"Columns read as {column_type}: {', '.join(names[:_NAMES_SHOWN])}{more}"
-    trees = counted(len(fitted.model.trees.roots), "tree")
-    yield f"Rules: {rules.n_rules:,}" + f" in {trees}" * (fitted.model.scoring is not None)
+    body = rules.ir.body
+    if isinstance(body, Ensemble) and not body.is_scorecard:
+        yield f"Rules: {rules.n_rules:,} in {counted(len(body.members), 'tree')}"
+    else:
+        yield f"Rules: {rules.n_rules:,}"
 
 
-def expected_score(learner: Learner, data: Dataset, fitted: Fitted) -> str:
+def expected_score(learner: Recipe, data: Dataset, fitted: Fitted) -> str:
     """The score on rows that learning did not see, and how it was measured."""
     measured = "accuracy" if data.n_classes else "R²"
     if "oob_score" in fitted.details:
@@ -73,14 +77,14 @@ def expected_score(learner: Learner, data: Dataset, fitted: Fitted) -> str:
     score = fitted.details.get("cv_score")
     if score is None:
         is_large = usable.n_rows * len(data.inputs) > _CELLS_FOR_ALL_FOLDS
-        if is_large and fitted.model.scoring is not None:
+        if is_large and isinstance(fitted.model, TreeModel) and fitted.model.scoring is not None:
             score = _cross_validated(learner, usable, 1)
             return f"Validation {measured} (a second fit, without 1 row in {FOLDS}): {score:.4f}"
         score = _cross_validated(learner, usable, n_folds)
     return f"Cross-validated {measured} ({n_folds} folds): {score:.4f}"
 
 
-def _cross_validated(learner: Learner, data: Dataset, n_tested: int) -> float:
+def _cross_validated(learner: Recipe, data: Dataset, n_tested: int) -> float:
     folds = assign_folds(data.y, FOLDS, learner.settings.random_state)
     learner, pairs = learner.changed(trace=False), []
     with progress.task("Cross-validating", n_tested) as advance:
@@ -92,7 +96,7 @@ def _cross_validated(learner: Learner, data: Dataset, n_tested: int) -> float:
     return metrics.accuracy if isinstance(metrics, ClassMetrics) else metrics.r2
 
 
-def held_out_metrics(learner: Learner, model: TreeModel, data: Dataset) -> Metrics:
+def held_out_metrics(learner: Recipe, model: LearnedModel, data: Dataset) -> Metrics:
     predicted = _predicted(model, data, learner)
     if not data.n_classes:
         return measure(data.y, predicted)
@@ -100,12 +104,7 @@ def held_out_metrics(learner: Learner, model: TreeModel, data: Dataset) -> Metri
     return measure(labels[data.y], labels[predicted], data.target.classes)
 
 
-def _predicted(model: TreeModel, data: Dataset, learner: Learner) -> NDArray[Any]:
+def _predicted(model: LearnedModel, data: Dataset, learner: Recipe) -> NDArray[Any]:
     """Class indices or numbers, like `data.y`."""
-    # CART scores itself, so its usual run never loads the evaluator.
-    from rulecraft.runtime.evaluator import Evaluator
-
-    columns = dict(zip((column.name for column in data.inputs), data.columns, strict=True))
-    evaluator = Evaluator.from_trees(model)
-    predictions = evaluator.run_encoded(Encoded(data.n_rows, columns), learner.settings.n_jobs)
+    predictions = predictions_for(model, data, learner.settings.n_jobs)
     return predictions.class_indices() if data.n_classes else predictions.values()

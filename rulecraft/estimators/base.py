@@ -1,13 +1,13 @@
 """What makes a learner a scikit-learn estimator.
 
-A subclass lists its parameters in `__init__` and names `_settings`, the dataclass that takes
-them, and `_learner`, the function that fits.
+A subclass names its `_learner`, and lists its parameters as fields under `@parameters`, each with
+the default from the learner's settings.
 """
 
 import warnings
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,22 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
 from rulecraft.errors import DataError, RulecraftError
+from rulecraft.learn.catalogue import Learner
 from rulecraft.learn.dataset import Dataset, Fitted, make_dataset
+from rulecraft.learn.models import LearnedModel, evaluator_of
 from rulecraft.learn.trace import Trace
-from rulecraft.trees import Floats, TreeModel
+from rulecraft.trees import Floats
 
 if TYPE_CHECKING:
     from rulecraft.runtime.evaluator import Evaluator, Predictions
+
+T = TypeVar("T")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def parameters(estimator: type[T]) -> type[T]:
+    """Write the `__init__` that scikit-learn expects, which only stores its arguments."""
+    return dataclass(kw_only=True, eq=False, repr=False)(estimator)
 
 
 class NotFittedError(exceptions.NotFittedError, RulecraftError):  # type: ignore[misc]
@@ -30,15 +40,12 @@ class NotFittedError(exceptions.NotFittedError, RulecraftError):  # type: ignore
 class _Scoring:
     """Holds the evaluator, which is built on first use and never pickled."""
 
-    def __init__(self, model: TreeModel) -> None:
+    def __init__(self, model: LearnedModel) -> None:
         self.model = model
 
     @cached_property
     def evaluator(self) -> "Evaluator":
-        # Imported here so that fitting alone does not load the scoring kernels.
-        from rulecraft.runtime.evaluator import Evaluator
-
-        return Evaluator.from_trees(self.model)
+        return evaluator_of(self.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Scoring, (self.model,)
@@ -47,10 +54,9 @@ class _Scoring:
 class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     """Fits with a learner and predicts with the evaluator that compiled rules also use."""
 
-    _settings: ClassVar[Callable[..., Any]]
-    _learner: ClassVar[Callable[..., Fitted]]
+    _learner: ClassVar[Learner]
 
-    model_: TreeModel
+    model_: LearnedModel
     feature_importances_: Floats
     n_features_in_: int
     classes_: NDArray[Any]
@@ -60,14 +66,18 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
 
         Text, categories, booleans, dates and missing values are taken as they are.
         """
-        kind: Any = type(self)
-        settings = kind._settings(**{name: getattr(self, name) for name in _parameters(kind)})
+        settings = self._settings()
         data = make_dataset(X, y, classify=is_classifier(self), sample_weight=sample_weight)
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, exceptions.DataConversionWarning, stacklevel=2)
-        self._keep(kind._learner(data, settings), data, _has_column_names(X))
+        self._keep(self._learner.fit(data, settings), data, _has_column_names(X))
         return self
+
+    def _settings(self) -> Any:
+        kind: type = type(self)
+        given = {name: getattr(self, name) for name in _parameter_names(kind)}
+        return self._learner.settings_class(**given)
 
     def _keep(self, fitted: Fitted, data: Dataset, named: bool) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -83,10 +93,12 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
             self.n_classes_ = len(data.labels)
         if hasattr(self, "trace"):
             self.trace_ = None if fitted.trace is None else Trace(fitted.trace)
+        if fitted.held_out is not None:
+            self.held_out_ = fitted.held_out
         for name, value in fitted.details.items():
             setattr(self, f"{name}_", value)
 
-    def _fitted_model(self) -> TreeModel:
+    def _fitted_model(self) -> LearnedModel:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
@@ -150,7 +162,7 @@ class SingleTree(TreeEstimator):
 
 
 @cache
-def _parameters(kind: type[TreeEstimator]) -> list[str]:
+def _parameter_names(kind: type[TreeEstimator]) -> list[str]:
     # `get_params` inspects the signature on every call, which shows when fitting small tables.
     return list(kind._get_param_names())
 

@@ -1,14 +1,13 @@
 """ID3, C4.5 and CHAID as estimators."""
 
-from rulecraft.estimators.base import SingleTree, TreeClassifier, TreeRegressor
-from rulecraft.learn.c45 import C45Settings, fit_c45
-from rulecraft.learn.chaid import ChaidSettings, fit_chaid
-from rulecraft.learn.chaid.settings import Ordinal
-from rulecraft.learn.id3 import Id3Settings, fit_id3
+from rulecraft.estimators.base import SingleTree, TreeClassifier, TreeRegressor, parameters
+from rulecraft.learn.catalogue import C45, CHAID, ID3
 from rulecraft.learn.settings import ClassWeight, RandomState
+from rulecraft.learn.settings.single_trees import C45Settings, ChaidSettings, Id3Settings, Ordinal
 
 
-class ID3Classifier(TreeClassifier, SingleTree):
+@parameters
+class ID3Classifier(SingleTree, TreeClassifier):
     """ID3: a branch per category, chosen by information gain, with no pruning.
 
     Parameters
@@ -21,28 +20,18 @@ class ID3Classifier(TreeClassifier, SingleTree):
     random_state : accepted so that all estimators take it. Nothing here is random.
     """
 
-    _settings = Id3Settings
-    _learner = staticmethod(fit_id3)
+    _learner = ID3
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: float = 1,
-        class_weight: ClassWeight = None,
-        trace: bool = False,
-        n_jobs: int | None = -1,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.class_weight = class_weight
-        self.trace = trace
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    max_depth: int | None = Id3Settings.max_depth
+    min_samples_leaf: float = Id3Settings.min_samples_leaf
+    class_weight: ClassWeight = Id3Settings.class_weight
+    trace: bool = Id3Settings.trace
+    n_jobs: int | None = Id3Settings.n_jobs
+    random_state: RandomState = Id3Settings.random_state
 
 
-class C45Classifier(TreeClassifier, SingleTree):
+@parameters
+class C45Classifier(SingleTree, TreeClassifier):
     """C4.5 release 8. It grows and prunes the tree that Weka's J48 does.
 
     In prediction, J48 blends the branches for a missing value. Here a missing value takes the
@@ -57,34 +46,37 @@ class C45Classifier(TreeClassifier, SingleTree):
     max_depth, class_weight, trace, n_jobs, random_state : as in `ID3Classifier`.
     """
 
-    _settings = C45Settings
-    _learner = staticmethod(fit_c45)
+    _learner = C45
 
-    def __init__(
-        self,
-        *,
-        confidence: float = 0.25,
-        min_samples_leaf: float = 2,
-        prune: bool = True,
-        subtree_raising: bool = True,
-        max_depth: int | None = None,
-        class_weight: ClassWeight = None,
-        trace: bool = False,
-        n_jobs: int | None = -1,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.confidence = confidence
-        self.min_samples_leaf = min_samples_leaf
-        self.prune = prune
-        self.subtree_raising = subtree_raising
-        self.max_depth = max_depth
-        self.class_weight = class_weight
-        self.trace = trace
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    confidence: float = C45Settings.confidence
+    min_samples_leaf: float = C45Settings.min_samples_leaf
+    prune: bool = C45Settings.prune
+    subtree_raising: bool = C45Settings.subtree_raising
+    max_depth: int | None = C45Settings.max_depth
+    class_weight: ClassWeight = C45Settings.class_weight
+    trace: bool = C45Settings.trace
+    n_jobs: int | None = C45Settings.n_jobs
+    random_state: RandomState = C45Settings.random_state
 
 
-class CHAIDClassifier(TreeClassifier, SingleTree):
+@parameters
+class _CHAID(SingleTree):
+    _learner = CHAID
+
+    max_depth: int | None = ChaidSettings.max_depth
+    min_samples_split: float = ChaidSettings.min_samples_split
+    min_samples_leaf: float = ChaidSettings.min_samples_leaf
+    alpha_merge: float = ChaidSettings.alpha_merge
+    alpha_split: float = ChaidSettings.alpha_split
+    max_bins: int = ChaidSettings.max_bins
+    ordinal: Ordinal = ChaidSettings.ordinal
+    trace: bool = ChaidSettings.trace
+    n_jobs: int | None = ChaidSettings.n_jobs
+    random_state: RandomState = ChaidSettings.random_state
+
+
+@parameters
+class CHAIDClassifier(_CHAID, TreeClassifier):
     """CHAID: merges categories that do not differ, and splits on the most significant column.
 
     The test is Pearson's chi-square, with Bonferroni's adjustment for the merging.
@@ -102,67 +94,12 @@ class CHAIDClassifier(TreeClassifier, SingleTree):
     class_weight, trace, n_jobs, random_state : as in `ID3Classifier`.
     """
 
-    _settings = ChaidSettings
-    _learner = staticmethod(fit_chaid)
-
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = 3,
-        min_samples_split: float = 30,
-        min_samples_leaf: float = 10,
-        alpha_merge: float = 0.05,
-        alpha_split: float = 0.05,
-        max_bins: int = 10,
-        ordinal: Ordinal = None,
-        class_weight: ClassWeight = None,
-        trace: bool = False,
-        n_jobs: int | None = -1,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.alpha_merge = alpha_merge
-        self.alpha_split = alpha_split
-        self.max_bins = max_bins
-        self.ordinal = ordinal
-        self.class_weight = class_weight
-        self.trace = trace
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    class_weight: ClassWeight = ChaidSettings.class_weight
 
 
-class CHAIDRegressor(TreeRegressor, SingleTree):
+@parameters
+class CHAIDRegressor(_CHAID, TreeRegressor):
     """CHAID for a number, with the F test of equal means in place of chi-square.
 
     The parameters are those of `CHAIDClassifier`, without `class_weight`.
     """
-
-    _settings = ChaidSettings
-    _learner = staticmethod(fit_chaid)
-
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = 3,
-        min_samples_split: float = 30,
-        min_samples_leaf: float = 10,
-        alpha_merge: float = 0.05,
-        alpha_split: float = 0.05,
-        max_bins: int = 10,
-        ordinal: Ordinal = None,
-        trace: bool = False,
-        n_jobs: int | None = -1,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.alpha_merge = alpha_merge
-        self.alpha_split = alpha_split
-        self.max_bins = max_bins
-        self.ordinal = ordinal
-        self.trace = trace
-        self.n_jobs = n_jobs
-        self.random_state = random_state

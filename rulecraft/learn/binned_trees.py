@@ -27,7 +27,6 @@ NODE = record(
     missing_left=np.bool_,
 )
 
-MOST_MEMBERS = 1_000_000
 # How far below the truth a gain may be once `ranked` has packed it, as a share.
 GAIN_TOLERANCE = 2.0**-23
 
@@ -125,17 +124,18 @@ def unit_of(values: Floats) -> float:
     return math.ldexp(0.5, math.frexp(max(values.max(), -values.min()))[1])
 
 
+def constant_values(data: Dataset) -> Floats:
+    """What a leaf holds for the first row's target: probabilities, or the one number."""
+    values = np.arange(data.n_classes) == data.y[0] if data.n_classes else data.y[:1]
+    return np.asarray(values, np.float64)
+
+
 def constant_fit(data: Dataset) -> Fitted | None:
     """The model of one rule, if the target has only one value."""
-    value = data.y[0]
-    if (data.y != value).any():
+    if (data.y != data.y[0]).any():
         return None
-    builder = TreeBuilder()
-    if data.n_classes:
-        shares = (np.arange(data.n_classes) == value).astype(np.float64)
-        builder.leaf(0, shares, data.n_rows, shares * data.n_rows)
-    else:
-        builder.leaf(0, [value], data.n_rows)
+    builder, values = TreeBuilder(), constant_values(data)
+    builder.leaf(0, values, data.n_rows, values * data.n_rows if data.n_classes else None)
     return Fitted(TreeModel(data.target, data.inputs, builder.build()), np.zeros(len(data.inputs)))
 
 

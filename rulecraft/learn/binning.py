@@ -13,7 +13,6 @@ from rulecraft.learn.thresholds import thresholds, whole_valued
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats
 
-MOST_BINS = 2**16 - 1
 # Rows of `Bins.by_row` are padded with zeros to a multiple of this, so that loops can be unrolled.
 ROW_UNIT = 4
 

@@ -1,28 +1,11 @@
 """C4.5 release 8 (Quinlan, 1993 and 1996), as Weka's J48 grows and prunes it."""
 
-from dataclasses import dataclass
 from statistics import NormalDist
 
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.fitting import fit_multiway
 from rulecraft.learn.multiway.records import Pruning
-from rulecraft.learn.settings import SingleTreeSettings, check_flag, check_number
-
-
-@dataclass(frozen=True, kw_only=True)
-class C45Settings(SingleTreeSettings):
-    """See `rulecraft.C45Classifier`."""
-
-    min_samples_leaf: float = 2
-    confidence: float = 0.25
-    prune: bool = True
-    subtree_raising: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("confidence", self.confidence, above=0, at_most=0.5)
-        check_flag("prune", self.prune)
-        check_flag("subtree_raising", self.subtree_raising)
+from rulecraft.learn.settings.single_trees import C45Settings
 
 
 def fit_c45(data: Dataset, settings: C45Settings) -> Fitted:

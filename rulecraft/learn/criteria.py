@@ -9,8 +9,7 @@ import math
 from rulecraft.kernels import inlined
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
-CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
-CRITERIA = {**CLASS_CRITERIA, "squared_error": SQUARED_ERROR}
+CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "squared_error": SQUARED_ERROR}
 
 
 @inlined

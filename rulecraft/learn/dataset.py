@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.frames.encoding import learn_columns
-from rulecraft.ir import Input, Target
+from rulecraft.ir import Input, Model, Target
 from rulecraft.learn.settings import ClassWeight
 from rulecraft.learn.targets import as_vector, first_row, read_classes, read_numbers
 from rulecraft.learn.trace import NodeTrace
@@ -77,14 +77,39 @@ class Dataset:
         return self.weights / unit, unit
 
 
+class SizeScore(NamedTuple):
+    n_rules: int
+    score: float
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Scores on rows that influenced neither the rules scored, their teacher nor their size.
+
+    A score is AUC for classes (with more than two, the mean of each against the rest), and R²
+    for numbers.
+    """
+
+    n_rows: int
+    score: float
+    teacher_score: float | None = None
+    by_size: tuple[SizeScore, ...] = ()
+    # For rules that look for one class: the share of flagged rows that had it, the share of that
+    # class that was flagged, and the share of all rows that was flagged.
+    precision: float | None = None
+    recall: float | None = None
+    flagged: float | None = None
+
+
 @dataclass(frozen=True)
 class Fitted:
     """A learner's result. An estimator shows each of the `details` as a fitted attribute."""
 
-    model: TreeModel
+    model: TreeModel | Model  # Trees to be compiled, or finished rules such as a list.
     importances: Floats  # One per input. They add up to 1, or are all 0 if nothing was split.
     details: dict[str, Any] = field(default_factory=dict)
     trace: tuple[NodeTrace, ...] | None = None
+    held_out: HeldOut | None = None  # From learners whose `held_out_score` setting is on.
 
 
 def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:

@@ -3,17 +3,10 @@
 Numbers get thresholds, and rows with a missing value are shared among the branches, as in C4.5.
 """
 
-from dataclasses import dataclass
-
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.fitting import fit_multiway
 from rulecraft.learn.multiway.records import Pruning
-from rulecraft.learn.settings import SingleTreeSettings
-
-
-@dataclass(frozen=True, kw_only=True)
-class Id3Settings(SingleTreeSettings):
-    """See `rulecraft.ID3Classifier`."""
+from rulecraft.learn.settings.single_trees import Id3Settings
 
 
 def fit_id3(data: Dataset, settings: Id3Settings) -> Fitted:

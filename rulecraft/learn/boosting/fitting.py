@@ -12,11 +12,11 @@ from rulecraft.kernels.team import helpers
 from rulecraft.learn.binned_trees import BinnedTree, assemble, constant_fit, unit_of
 from rulecraft.learn.binning import Bins, bin_table
 from rulecraft.learn.boosting.growth import begin, grow_tree, take_part
-from rulecraft.learn.boosting.settings import BoostingSettings
 from rulecraft.learn.boosting.workspace import Limits, Rows, Workspace, workspace
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings import check_choice, row_count, seed_of
+from rulecraft.learn.settings.ensembles import BoostingSettings
 from rulecraft.support import progress
 from rulecraft.support.threads import thread_count
 from rulecraft.trees import Flags, Floats, TreeModel

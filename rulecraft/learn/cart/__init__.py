@@ -7,6 +7,6 @@ divides a node's rows (`routing`, `partition`) and searches its columns (`search
 """
 
 from rulecraft.learn.cart.fit import fit_cart, pruning_path
-from rulecraft.learn.cart.settings import CartSettings
+from rulecraft.learn.settings.single_trees import CartSettings
 
 __all__ = ["CartSettings", "fit_cart", "pruning_path"]

@@ -10,11 +10,11 @@ from rulecraft.learn.cart.grower import grow
 from rulecraft.learn.cart.presort import presort
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.pruning import Path, capped
-from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.cart.tracing import trace_tree
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.cart.validation import Fold, Trial, choose_alpha, plan_folds, run_trials
 from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.learn.settings.single_trees import CartSettings
 from rulecraft.support import progress
 from rulecraft.trees import Floats, TreeModel
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.learn.cart.layout import LIMITS, Record
-from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.settings import feature_count, row_count, seed_of
+from rulecraft.learn.settings.single_trees import CartSettings
 from rulecraft.support.threads import thread_count
 from rulecraft.trees import Flags, Floats
 

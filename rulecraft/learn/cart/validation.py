@@ -18,11 +18,11 @@ from rulecraft.learn.cart.layout import Records, Words
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
 from rulecraft.learn.cart.pruning import Path, capped
-from rulecraft.learn.cart.settings import CartSettings
 from rulecraft.learn.cart.tree import Tree
 from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
 from rulecraft.learn.settings import is_whole
+from rulecraft.learn.settings.single_trees import CartSettings
 from rulecraft.support.progress import Advance
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats

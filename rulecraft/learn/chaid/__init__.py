@@ -5,6 +5,6 @@
 """
 
 from rulecraft.learn.chaid.growing import fit_chaid
-from rulecraft.learn.chaid.settings import ChaidSettings
+from rulecraft.learn.settings.single_trees import ChaidSettings
 
 __all__ = ["ChaidSettings", "fit_chaid"]

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from rulecraft.learn.building import TreeBuilder, importances
 from rulecraft.learn.chaid.merging import TEST, Counts, Merging, make_space, merge_predictors
 from rulecraft.learn.chaid.predictors import Grouping, make_predictors
-from rulecraft.learn.chaid.settings import ChaidSettings
 from rulecraft.learn.columns import Codes, over_columns
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings import row_count
+from rulecraft.learn.settings.single_trees import ChaidSettings
 from rulecraft.learn.trace import Candidate, NodeTrace
 from rulecraft.support import progress
 from rulecraft.support.threads import thread_count

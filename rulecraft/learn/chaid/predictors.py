@@ -14,9 +14,9 @@ from rulecraft.ir.spelling import spell_name
 from rulecraft.kernels import lean_kernel
 from rulecraft.learn.building import TreeBuilder
 from rulecraft.learn.chaid.merging import ABSENT
-from rulecraft.learn.chaid.settings import ChaidSettings, Ordinal
 from rulecraft.learn.columns import Codes, code_categories, is_categorical, threads_for
 from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.settings.single_trees import ChaidSettings, Ordinal
 from rulecraft.learn.thresholds import thresholds
 from rulecraft.learn.trace import levels_text, range_text
 from rulecraft.support.threads import parallel_map

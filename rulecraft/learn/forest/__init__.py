@@ -1,6 +1,6 @@
 """Random forests on binned columns."""
 
 from rulecraft.learn.forest.fitting import fit_forest
-from rulecraft.learn.forest.settings import ForestSettings
+from rulecraft.learn.settings.ensembles import ForestSettings
 
 __all__ = ["ForestSettings", "fit_forest"]

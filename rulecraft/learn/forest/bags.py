@@ -12,8 +12,8 @@ from rulecraft.learn.binned_trees import BinnedTree, unit_of
 from rulecraft.learn.binning import Bins
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.draws import random_share
-from rulecraft.learn.forest.settings import ForestSettings
 from rulecraft.learn.settings import is_whole, row_count
+from rulecraft.learn.settings.ensembles import ForestSettings
 from rulecraft.trees import LEAF, Floats
 
 

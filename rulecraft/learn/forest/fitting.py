@@ -7,16 +7,23 @@ import numpy as np
 
 from rulecraft.errors import DataError
 from rulecraft.ir import Scoring
-from rulecraft.learn.binned_trees import GAIN_TOLERANCE, BinnedTree, assemble, constant_fit, unit_of
+from rulecraft.learn.binned_trees import (
+    GAIN_TOLERANCE,
+    BinnedTree,
+    assemble,
+    constant_fit,
+    constant_values,
+    unit_of,
+)
 from rulecraft.learn.binning import Bins, bin_table
 from rulecraft.learn.building import importances
 from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset, Fitted, class_weights
 from rulecraft.learn.forest.bags import Bagger, predict_out_of_bag
 from rulecraft.learn.forest.growth import grow_tree
-from rulecraft.learn.forest.settings import ForestSettings
 from rulecraft.learn.forest.workspace import Limits, workspace
 from rulecraft.learn.settings import row_count, seed_of
+from rulecraft.learn.settings.ensembles import ForestSettings
 from rulecraft.support import progress
 from rulecraft.support.threads import parallel_map, thread_count
 from rulecraft.trees import Floats, TreeModel
@@ -33,7 +40,7 @@ def fit_forest(data: Dataset, settings: ForestSettings) -> Fitted:
     limits = _limits(data, settings, unit)
     if constant := constant_fit(data):
         if settings.oob_score:
-            values = np.repeat(constant.model.trees.values, data.n_rows, axis=0)
+            values = np.tile(constant_values(data), (data.n_rows, 1))
             constant.details.update(_out_of_bag_details(values, data, given, settings))
         return constant
 

@@ -1,82 +1,32 @@
-"""The settings that learners share, and checks that raise a ParameterError with the name."""
+"""The settings that several learners share, and how they are read against a table."""
 
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-import numpy as np
-
-from rulecraft.errors import ParameterError
-from rulecraft.learn.criteria import CLASS_CRITERIA, CRITERIA
+from rulecraft.learn.settings.checks import (
+    check_choice,
+    check_flag,
+    check_number,
+    check_rows,
+    check_whole,
+    is_number,
+    is_whole,
+    refuse,
+)
 from rulecraft.support.threads import thread_count
 
+if TYPE_CHECKING:
+    import numpy as np
+
 ClassWeight = Mapping[Any, float] | str | None
-RandomState = int | np.random.RandomState | np.random.Generator | None
+RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 
+CLASS_CRITERION, NUMBER_CRITERION = "gini", "squared_error"
+
+_CLASS_CRITERIA = (CLASS_CRITERION, "entropy", "log_loss")
 _FEATURE_RULES = {"sqrt": math.sqrt, "auto": math.sqrt, "log2": math.log2}
-
-
-def refuse(name: str, value: object, expected: str) -> NoReturn:
-    raise ParameterError(f"{name} must be {expected}, not {value!r}.")
-
-
-def is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
-
-
-def is_number(value: Any) -> bool:
-    """Whether this is a finite number. Booleans are not."""
-    finite = isinstance(value, Real) and (is_whole(value) or math.isfinite(value))
-    return finite and not isinstance(value, bool)
-
-
-def check_whole(
-    name: str, value: Any, minimum: int, maximum: int | None = None, *, optional: bool = False
-) -> None:
-    """A whole number in a closed range; with `optional`, None too."""
-    if optional and value is None:
-        return
-    # Kernels hold settings in 64 bits.
-    if not is_whole(value) or not minimum <= value <= (2**62 if maximum is None else maximum):
-        span = f"of at least {minimum}" if maximum is None else f"from {minimum} to {maximum}"
-        refuse(name, value, f"{'None or ' * optional}a whole number {span}")
-
-
-def check_number(
-    name: str,
-    value: Any,
-    *,
-    at_least: float = -math.inf,
-    above: float = -math.inf,
-    at_most: float = math.inf,
-    below: float = math.inf,
-    optional: bool = False,
-) -> None:
-    """A finite number within the bounds that are given; with `optional`, None too."""
-    if optional and value is None:
-        return
-    if not (is_number(value) and at_least <= value <= at_most and above < value < below):
-        bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
-        span = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if math.isfinite(at))
-        refuse(name, value, f"{'None or ' * optional}a number{f' that is {span}' * bool(span)}")
-
-
-def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
-    if not (value is None or isinstance(value, str)) or value not in choices:
-        refuse(name, value, "one of " + ", ".join(map(repr, choices)))
-
-
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        refuse(name, value, "True or False")
-
-
-def check_rows(name: str, value: Any, minimum: int) -> None:
-    """A number of rows: a whole number, or a float that is a share of the training rows."""
-    if not (value >= minimum if is_whole(value) else is_number(value) and 0 < value <= 1):
-        refuse(name, value, f"a whole number of at least {minimum}, or a share from 0 to 1")
 
 
 def row_count(value: float, n_rows: int, minimum: int = 1) -> int:
@@ -96,6 +46,8 @@ def _check_class_weight(value: object, presets: Collection[str]) -> None:
 
 
 def _check_random_state(value: Any) -> None:
+    import numpy as np
+
     generator = isinstance(value, np.random.RandomState | np.random.Generator)
     if not (value is None or generator or (is_whole(value) and 0 <= value < 2**63)):
         refuse("random_state", value, "None, a whole number of at least 0 or a NumPy generator")
@@ -103,6 +55,8 @@ def _check_random_state(value: Any) -> None:
 
 def seed_of(random_state: RandomState) -> int:
     """One seed for a whole fit. As in scikit-learn, None draws from NumPy's global generator."""
+    import numpy as np
+
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     if random_state is None or isinstance(random_state, np.random.RandomState):
@@ -157,7 +111,7 @@ class SingleTreeSettings(Settings):
 class ImpuritySettings(Settings):
     """What CART and the forest share with scikit-learn's trees."""
 
-    criterion: str | None = None  # None is Gini for classes and squared error for numbers.
+    criterion: str | None = None  # None is CLASS_CRITERION or NUMBER_CRITERION, by the target.
     min_samples_split: float = 2
     min_weight_fraction_leaf: float = 0.0
     max_features: float | str | None = None
@@ -167,7 +121,7 @@ class ImpuritySettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.criterion is not None:
-            check_choice("criterion", self.criterion, CRITERIA)
+            check_choice("criterion", self.criterion, (*_CLASS_CRITERIA, NUMBER_CRITERION))
         check_rows("min_samples_split", self.min_samples_split, 2)
         check_number(
             "min_weight_fraction_leaf", self.min_weight_fraction_leaf, at_least=0, at_most=0.5
@@ -180,6 +134,6 @@ class ImpuritySettings(Settings):
         return feature_count(self.max_features, n_inputs)
 
     def criterion_for(self, n_classes: int) -> str:
-        choices = list(CLASS_CRITERIA) if n_classes else ["squared_error"]
+        choices = _CLASS_CRITERIA if n_classes else (NUMBER_CRITERION,)
         check_choice("criterion", self.criterion or choices[0], choices)
         return self.criterion or choices[0]
