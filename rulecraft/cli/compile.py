@@ -6,19 +6,19 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from rulecraft import ir
 from rulecraft.cli.audit_options import load_rules
 from rulecraft.cli.column_options import column_options
 from rulecraft.cli.output import model_argument, output_option, protect_inputs, write_result
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.emit.columns import OutputNames
 from rulecraft.emit.sql import DIALECTS
+from rulecraft.emit.targets import TARGETS, Target, target_for_path
 from rulecraft.emit.text import emit_text
 from rulecraft.errors import ParameterError
-from rulecraft.ir import Target
 from rulecraft.rules import Rules, Style
 from rulecraft.tables.options import ReadOptions
 
-_FORMS_BY_SUFFIX = {".py": "python", ".sql": "sql", ".rules": "rules", ".json": "json"}
 _SQL_OPTIONS = ("dialect", "table", "query", "view", "expression", "keep", "proba", "rule")
 
 
@@ -27,7 +27,7 @@ _SQL_OPTIONS = ("dialect", "table", "query", "view", "expression", "keep", "prob
 @click.option(
     "--to",
     "form",
-    type=click.Choice(list(_FORMS_BY_SUFFIX.values())),
+    type=click.Choice(list(TARGETS)),
     help="What to write. By default, what the extension of -o says.",
 )
 @output_option
@@ -65,9 +65,9 @@ def command(
     **sql: Any,
 ) -> None:
     """Write the rules in MODEL (.rules or .json) as Python, SQL, rule text or JSON."""
-    form = _chosen_form(form, output)
+    chosen = _chosen_target(form, output)
+    form, is_model = chosen.name, chosen.kind == "model"
     _refuse_stray_options(form, names)
-    is_model = form in ("rules", "json")
     if recount is None and target is not None:
         raise ParameterError("--target needs --recount.")
     (rules,), files = load_rules([model])
@@ -86,12 +86,13 @@ def command(
         write_result(rules.to_python() if form == "python" else _sql(rules, names, **sql), output)
 
 
-def _chosen_form(form: str | None, output: Path | None) -> str:
-    implied = None if output is None else _FORMS_BY_SUFFIX.get(output.suffix.lower())
-    chosen = form or implied
+def _chosen_target(form: str | None, output: Path | None) -> Target:
+    implied = None if output is None else target_for_path(output)
+    chosen = implied if form is None else TARGETS[form]
     if chosen is None:
-        raise ParameterError("Say what to write: --to python, sql, rules or json.")
-    if output is not None and (chosen == "json") != (implied == "json"):
+        raise ParameterError(f"Say what to write: --to {', '.join(TARGETS)}.")
+    as_json = TARGETS["json"]
+    if output is not None and (chosen is as_json) != (implied is as_json):
         raise ParameterError("The extension tells how a model loads: .json goes with --to json.")
     return chosen
 
@@ -108,7 +109,7 @@ def _refuse_stray_options(form: str, names: OutputNames) -> None:
 def _recounted(rules: Rules, data: str, column: str | None, reading: ReadOptions) -> Rules:
     from rulecraft.tables.reading import read_table
 
-    target = Target(column or rules.ir.target.name, rules.ir.target.classes)
+    target = ir.Target(column or rules.ir.target.name, rules.ir.target.classes)
     table = read_table(data, reading, rules.evaluator.inputs, target, needed=rules.evaluator.needed)
     return rules.recount(table.data, table.labels)
 
