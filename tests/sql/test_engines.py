@@ -89,6 +89,31 @@ def test_settings_are_applied_and_restored(engine, setting, value, shown):
     assert engine.execute(f"SELECT {shown}") == before
 
 
+def test_a_sample_of_an_existing_table_is_exact(engine):
+    single = {"postgres": "real", "clickhouse": "Float32", "sqlite": "REAL"}.get(engine.dialect)
+    rows = (f"SELECT CAST({n}.875 AS {single or 'FLOAT'}) AS x, 'a' AS s" for n in (1234567, 1))
+    query = " UNION ALL ".join(rows)
+    assert list(engine.column_types_of(query=query)) == ["x", "s"]
+    assert sorted(engine.fetch(engine.sample_query(["x"], 5, query=query))) == [
+        (1.875,),
+        (1234567.875,),
+    ]
+    assert len(engine.fetch(engine.sample_query(["s"], 1, query=query))) == 1
+    with pytest.raises(DataError, match="no column 'y'"):
+        engine.sample_query(["y"], 5, query=query)
+
+
+@pytest.mark.parametrize("engine_spec", ["sqlite", "postgres", "mysql"], indirect=True)
+def test_fetching_cannot_write(engine):
+    engine.execute("CREATE TABLE guarded (x INTEGER)")
+    try:
+        assert engine.column_types_of("guarded")["x"].lower().startswith("int")
+        with pytest.raises(EngineError, match=r"(?i)read.?only"):
+            engine.fetch("INSERT INTO guarded VALUES (1)")
+    finally:
+        engine.execute("DROP TABLE guarded")
+
+
 @contextmanager
 def _own_connection(dialect, request):
     if dialect in ("sqlite", "duckdb"):
@@ -185,6 +210,11 @@ def test_a_database_file_is_not_changed_or_created(tmp_path, driver):
         "postgresql://me:a@{password}@/db?host={folder}",
         "postgresql://me:{password}/db?host={folder}",
         "mysql://me:{password}@/db?unix_socket={folder}/none",
+        "postgresql://me@/db&password={password}?host={folder}",
+        "postgresql://me@/db?host={folder};password={password}",
+        "postgresql://me@/db?host={folder}?password={password}",
+        "mysql://me@/db;pwd={password}?unix_socket={folder}/none",
+        "sqlite:///{folder}/none.db&password={password}",
         "oracle://me:{password}@/db",
         "host={folder} password={password}",
     ],

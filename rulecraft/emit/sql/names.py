@@ -8,6 +8,9 @@ from rulecraft.emit.sql.dialect import Dialect
 from rulecraft.errors import ParameterError, UnsupportedError
 from rulecraft.ir.spelling import spell_text
 
+# A table or view: "schema.table", or its parts if one of them holds a dot.
+Table = str | Sequence[str]
+
 _PLAIN = re.compile("[A-Za-z][A-Za-z0-9_]*")
 _LONGEST_STEM = 16  # Even in kana, this and a number fit PostgreSQL's 63 bytes.
 
@@ -28,6 +31,15 @@ def quote_path(dialect: Dialect, path: str | Sequence[str]) -> str:
     if not parts or not all(isinstance(part, str) and part for part in parts):
         raise ParameterError(f"{path!r} is not a table name such as 'table' or 'schema.table'.")
     return ".".join(quote(dialect, part) for part in parts)
+
+
+def from_item(dialect: Dialect, table: Table | None, query: str | None) -> str:
+    """What follows FROM. A query has lines of its own, since it may end in a comment."""
+    if query is None and table is not None:
+        return quote_path(dialect, table)
+    if table is not None or query is None or not query.strip("; \t\r\n"):
+        raise ParameterError("Give either a table (--table) or a query (--query).")
+    return "(\n" + query.strip().rstrip("; \t\r\n") + "\n)"
 
 
 def check_distinct(dialect: Dialect, columns: Iterable[str]) -> None:

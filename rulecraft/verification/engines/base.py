@@ -4,20 +4,21 @@ import math
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rulecraft.emit.sql import DIALECTS, requested_settings
-from rulecraft.emit.sql.names import quote
-from rulecraft.errors import DataError, RulecraftError
+from rulecraft.emit.sql.names import Table, from_item, quote
+from rulecraft.errors import DataError, RulecraftError, did_you_mean
 from rulecraft.ir import Input, InputType, Value
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Result = list[tuple[Any, ...]]
+Types = dict[str, str]
 _LONGEST_MESSAGE = 600  # Drivers quote the whole statement.
 
 
@@ -73,6 +74,9 @@ class Engine(ABC):
     column_types: ClassVar[Mapping[InputType, str]]
     dates: ClassVar[tuple[date, date]] = (date.min, date.max)
     holds_nul: ClassVar[bool] = True
+    random_order: ClassVar[str] = "random()"
+    # How to select a column of a type that the driver would hand over with digits lost.
+    widened: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, connection: Any, name: str = "", passwords: Sequence[str] = ()) -> None:
         self.connection = connection
@@ -119,6 +123,43 @@ class Engine(ABC):
         with self._failures(), self._set(requested_settings(sql)):
             return self._query(sql)
 
+    def fetch(self, sql: str) -> Result:
+        """Run a SELECT on the user's own tables, with the engine told to refuse any write."""
+        with self._failures(), self._set(requested_settings(sql)), self._read_only():
+            return self._query(sql)
+
+    def column_types_of(self, table: Table | None = None, query: str | None = None) -> Types:
+        """The engine's name for the type of each column of a table or query. It reads no row."""
+        source = from_item(DIALECTS[self.dialect], table, query)
+        with self._failures(), self._read_only():
+            return self._describe(f"SELECT * FROM {source} AS t")
+
+    def sample_query(
+        self,
+        columns: Sequence[str],
+        size: int,
+        table: Table | None = None,
+        query: str | None = None,
+    ) -> str:
+        """A SELECT of these columns of up to `size` random rows. Each run draws other rows.
+
+        Its values reach Python exactly as the engine compares them, 32-bit floats included.
+        """
+        dialect = DIALECTS[self.dialect]
+        types = self.column_types_of(table, query)
+        known = {dialect.identity(name): kind for name, kind in types.items()}
+        selected = []
+        for name in columns:
+            if dialect.identity(name) not in known:
+                raise DataError(f"The table has no column {name!r}.{did_you_mean(name, types)}")
+            pattern, quoted = (
+                self.widened.get(known[dialect.identity(name)], "{}"),
+                quote(dialect, name),
+            )
+            selected.append(f"{pattern.format(f't.{quoted}')} AS {quoted}")
+        listed, source = ", ".join(selected) or "1 AS one", from_item(dialect, table, query)
+        return f"SELECT {listed} FROM {source} AS t ORDER BY {self.random_order} LIMIT {size:d}"
+
     def _cells(
         self, number: int, row: Mapping[str, Value | None], inputs: Sequence[Input]
     ) -> list[Value | None]:
@@ -155,6 +196,14 @@ class Engine(ABC):
         if settings:
             raise EngineError(f"{self.name} has no setting {next(iter(settings))}.")
         yield
+
+    def _read_only(self) -> AbstractContextManager[None]:
+        """In an engine that has no such mode, no SELECT can write."""
+        return nullcontext()
+
+    @abstractmethod
+    def _describe(self, select: str) -> Types:
+        """The columns of a SELECT, without running it."""
 
     @abstractmethod
     def _loaded(self, scratch: Scratch) -> AbstractContextManager[None]:

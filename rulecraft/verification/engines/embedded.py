@@ -1,7 +1,8 @@
 """The engines that run inside this process or beside it."""
 
+import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,7 @@ from typing import ClassVar
 
 from rulecraft.emit.sql.literals import clickhouse_text
 from rulecraft.ir import InputType
-from rulecraft.verification.engines.base import Engine, Result, Scratch
+from rulecraft.verification.engines.base import Engine, Result, Scratch, Types
 
 
 class SQLite(Engine):
@@ -34,6 +35,28 @@ class SQLite(Engine):
             self._query(f"ROLLBACK TO {scratch.name}")
             self._query(f"RELEASE {scratch.name}")
 
+    def _read_only(self) -> AbstractContextManager[None]:
+        return self._query_only(1)
+
+    @contextmanager
+    def _query_only(self, value: int) -> Iterator[None]:
+        [(before,)] = self._query("PRAGMA query_only")
+        self._query(f"PRAGMA query_only = {value}")
+        try:
+            yield
+        finally:
+            self._query(f"PRAGMA query_only = {before}")
+
+    def _describe(self, select: str) -> Types:
+        # The driver gives no types, but a view has those that its columns were declared with.
+        view = f"rulecraft_{secrets.token_hex(6)}"
+        with self._query_only(0):
+            self._query(f"CREATE TEMPORARY VIEW {view} AS {select}")
+            try:
+                return {row[1]: row[2] for row in self._query(f"PRAGMA table_info({view})")}
+            finally:
+                self._query(f"DROP VIEW {view}")
+
 
 class DuckDB(Engine):
     dialect = "duckdb"
@@ -56,6 +79,9 @@ class DuckDB(Engine):
             finally:
                 self.connection = callers
 
+    def _describe(self, select: str) -> Types:
+        return {name: kind for name, kind, *_ in self._query(f"DESCRIBE {select}")}
+
     def _query(self, sql: str) -> Result:
         rows: Result = self.connection.execute(sql).fetchall()
         return rows
@@ -72,6 +98,7 @@ class ClickHouse(Engine):
         "date": "Nullable(Date32)",
     }
     dates = (date(1900, 1, 1), date(2299, 12, 31))
+    random_order = "rand()"
 
     @contextmanager
     def _loaded(self, scratch: Scratch) -> Iterator[None]:
@@ -104,6 +131,9 @@ class ClickHouse(Engine):
                 undo.callback(self._query, f"SET {name} = {restored}")
             yield
 
+    def _describe(self, select: str) -> Types:
+        return {name: kind for name, kind, *_ in self._query(f"DESCRIBE ({select})")}
+
     def _query(self, sql: str) -> Result:
         from pyarrow import ipc
 
@@ -125,6 +155,9 @@ class Spark(Engine):
             yield
         finally:
             self.connection.catalog.dropTempView(scratch.name)
+
+    def _describe(self, select: str) -> Types:
+        return dict(self.connection.sql(select).dtypes)
 
     def _query(self, sql: str) -> Result:
         return [tuple(row) for row in self.connection.sql(sql).collect()]

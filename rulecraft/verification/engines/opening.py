@@ -1,6 +1,7 @@
 """From a name, a URL or an open connection to an `Engine`."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -32,6 +33,8 @@ _SERVERS = {
     "mysql": ("mysql", "pymysql"),
     "mariadb": ("mysql", "pymysql"),
 }
+# A password behind the wrong separator would be printed as part of a name.
+_SETTING = re.compile(r"(?:pass\w*|pwd)\s*=", re.IGNORECASE)
 _LOCAL_SPARK = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -135,6 +138,14 @@ def _from_url(spec: Any, opened: ExitStack) -> Engine:
         raise ParameterError(
             "The URL is not of the form scheme://user@host:port/database."
         ) from None
+    if _SETTING.search(f"{url.username} {url.host} {url.database}"):
+        raise ParameterError(
+            "The URL has a setting before its ?. Write it as scheme://user@host/database?name=value."
+        )
+    if any(_SETTING.search(value) for values in url.normalized_query.values() for value in values):
+        raise ParameterError(
+            "The URL's settings are not joined by &, as in ?name=value&name=value."
+        )
     scheme = url.get_backend_name()
     if scheme in ("sqlite", "duckdb"):
         return _from_file(scheme, url.database, opened)
@@ -187,7 +198,7 @@ def _passwords(url: Any) -> list[str]:
     in_query = [
         value
         for key, values in url.normalized_query.items()
-        if "pass" in key.lower()
+        if "pass" in key.lower() or "pwd" in key.lower()
         for value in values
     ]
     return [str(url.password or ""), *in_query]
