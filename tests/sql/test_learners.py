@@ -8,8 +8,8 @@ import rulecraft as rc
 from rulecraft.analysis.boundary import boundary_rows
 from rulecraft.frames.encoding import row_values
 from tests.engines import ENGINES
+from tests.real_tables import CLASS_TABLES, TABLES, real_table
 from tests.sql.checks import assert_agrees
-from tests.support import CLASS_TABLES, TABLES, real_table
 from tests.test_agreement import CLASSIFIERS, REGRESSORS
 
 QUICK_TABLES = ["titanic", "cpu"]

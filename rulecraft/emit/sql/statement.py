@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rulecraft.compiler.compiled import CompiledModel
 from rulecraft.emit.columns import OutputNames, output_columns
 from rulecraft.emit.sql.cases import flat_case
 from rulecraft.emit.sql.dialect import Dialect
@@ -34,7 +35,7 @@ class _Select(NamedTuple):
 
 
 def emit_sql(
-    model: Model,
+    rules: CompiledModel | Model,
     table: str | Sequence[str] | None = None,
     dialect: str = "duckdb",
     *,
@@ -56,10 +57,11 @@ def emit_sql(
     the text can also stand as a subquery.
     """
     engine = dialect_named(dialect)
+    model = rules if isinstance(rules, Model) else rules.executable
     keep = [keep] if isinstance(keep, str) else list(keep)
     options = OutputNames(prediction_column, rule_column, proba_prefix, proba_columns)
     names = output_columns(
-        model, options, keep, proba, rule, lambda name: engine.identity(name).casefold()
+        model, options, keep, proba, rule, identity=lambda name: engine.identity(name).casefold()
     )
     names += _score_names(model, names) if scores else []
     source, facts, wanted = (
@@ -89,8 +91,11 @@ def emit_sql(
     return _finished(engine, sql, engine.max_bytes if view is None else engine.max_view_bytes)
 
 
-def emit_sql_expression(model: Model, dialect: str = "duckdb", *, alias: str | None = None) -> str:
+def emit_sql_expression(
+    rules: CompiledModel | Model, dialect: str = "duckdb", *, alias: str | None = None
+) -> str:
     """The bare expression for the prediction. With `alias`, its columns are those of that table."""
+    model = rules if isinstance(rules, Model) else rules.executable
     engine, facts = dialect_named(dialect), survey(model)
     if not fits_expression(facts, engine, engine.max_terms):
         raise UnsupportedError(
