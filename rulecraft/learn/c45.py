@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.fitting import fit_multiway
-from rulecraft.learn.multiway.records import Pruning
+from rulecraft.learn.multiway.workspace import Pruning
 from rulecraft.learn.settings.single_trees import C45Settings
 
 

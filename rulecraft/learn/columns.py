@@ -1,4 +1,4 @@
-"""Column work that ID3, C4.5 and CHAID share: category codes, and dealing columns to threads."""
+"""Column work that ID3, C4.5 and CHAID share: category codes, and sharing columns among threads."""
 
 from collections.abc import Callable
 from itertools import pairwise

@@ -11,8 +11,8 @@ from rulecraft.trees import Indices
 def assign_folds(y: NDArray[Any], n_folds: int, seed: int) -> Indices:
     """The fold of each row, from 0 to `min(n_folds, len(y)) - 1`.
 
-    Rows are shuffled, put in order of `y` and dealt out, so that every fold gets its share of
-    each class, or of each range of a numeric target. A class may be rarer than the folds.
+    Rows are shuffled, put in order of `y` and assigned in turn, so that every fold gets its
+    share of each class, or of each range of a numeric target. A class may be rarer than the folds.
     """
     random = np.random.default_rng(seed)
     n_rows = len(y)
@@ -20,11 +20,11 @@ def assign_folds(y: NDArray[Any], n_folds: int, seed: int) -> Indices:
     shuffled = random.permutation(n_rows)
     order = shuffled[np.argsort(y[shuffled], kind="stable")]
     if y.dtype.kind == "f":
-        # A fixed order of dealing would give one fold the highest value of every round.
+        # A fixed order of turns would give one fold the highest value of every round.
         rounds = np.tile(np.arange(n_folds), (-(-n_rows // n_folds), 1))
-        dealt = random.permuted(rounds, axis=1).ravel()[:n_rows]
+        assigned = random.permuted(rounds, axis=1).ravel()[:n_rows]
     else:
-        dealt = np.arange(n_rows) % n_folds
+        assigned = np.arange(n_rows) % n_folds
     folds = np.empty(n_rows, np.int32)
-    folds[order] = dealt
+    folds[order] = assigned
     return folds

@@ -5,7 +5,7 @@ Numbers get thresholds, and rows with a missing value are shared among the branc
 
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.multiway.fitting import fit_multiway
-from rulecraft.learn.multiway.records import Pruning
+from rulecraft.learn.multiway.workspace import Pruning
 from rulecraft.learn.settings.single_trees import Id3Settings
 
 

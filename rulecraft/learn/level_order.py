@@ -1,8 +1,11 @@
-"""Sorting the levels of a text column by a key, without a branch that depends on the keys.
+"""Putting the levels of a text column in an order among whose prefixes a good subset lies.
 
 With levels in order of their mean, or of one class's share of two, the best subset is a prefix
-(Breiman et al., 1984). Learners do this at every node, where a comparison sort would spend most
-of the fit on mispredicted branches.
+(Breiman et al., 1984). With more classes, the order is along the first principal component of the
+levels' class shares (Coppersmith, Hong and Hosking, 1999), which `power_step` estimates.
+
+Learners sort levels at every node, where a comparison sort would spend most of the fit on
+mispredicted branches. So no branch of `sort_levels` depends on the keys.
 """
 
 from typing import Any
@@ -22,6 +25,38 @@ _CODE_BITS = 32
 def sorting_room(n_levels: int) -> int:
     """The length of the scratch that `sort_levels` needs."""
     return 2 * n_levels + _DIGITS
+
+
+@inlined
+def power_step(
+    entries: Any,
+    n_entries: int,
+    weights: Any,
+    n_levels: int,
+    scale: float,
+    direction: Any,
+    keys: Any,
+) -> float:
+    """One step of power iteration. It replaces `keys` by the levels' places along a new direction.
+
+    `entries` is the sparse matrix of weights by level and class, as three arrays: the level, the
+    class and the weight. `weights` holds each level's total. `direction` has an item per class. It
+    must start as what centres the keys: minus their weighted mean, times the class's weight.
+
+    The new keys are multiplied by `scale`. Returns their sum, weighted by `weights`.
+    """
+    levels, classes, sums = entries
+    for entry in range(n_entries):
+        direction[classes[entry]] += keys[levels[entry]] * sums[entry]
+    for level in range(n_levels):
+        keys[level] = 0.0
+    for entry in range(n_entries):
+        keys[levels[entry]] += direction[classes[entry]] * sums[entry]
+    total = 0.0
+    for level in range(n_levels):
+        total += keys[level] * scale
+        keys[level] = keys[level] * scale / weights[level]
+    return total
 
 
 @inlined

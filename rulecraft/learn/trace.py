@@ -110,10 +110,13 @@ def levels_text(column: Input, codes: Iterable[int]) -> str:
 
 def _heading(number: int, node: NodeTrace) -> str:
     verdict = "leaf" if node.chosen is None else f"split on {spell_name(node.chosen)}"
+    if node.note:
+        verdict += f" ({node.note})"
+    rows = "row" if node.rows == 1 else "rows"
     return (
         f"[{number}] {node.branch or 'root'}: {round(node.rows, 2):,.10g} "
-        f"row{'s' * (node.rows != 1)}, {node.criterion.replace('_', ' ')} "
-        f"{_figure(node.impurity)}, {verdict}{f' ({node.note})' * bool(node.note)}"
+        f"{rows}, {node.criterion.replace('_', ' ')} "
+        f"{_figure(node.impurity)}, {verdict}"
     )
 
 

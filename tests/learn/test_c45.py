@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulecraft as rc
-from rulecraft.learn.multiway import growing
+from rulecraft.learn.multiway import growth
 from tests.learn.weka import declared_table, printed_nodes, traced_nodes
 from tests.support import CLASS_TABLES, holdout, real_table, reference
 
@@ -119,7 +119,7 @@ def test_weights_that_add_up_to_one_give_the_unweighted_tree():
 def test_the_size_of_a_batch_changes_nothing(monkeypatch):
     X, y = real_table("soybean")
     expected = rc.compile(rc.C45Classifier().fit(X, y)).to_text()
-    monkeypatch.setattr(growing, "_BATCH_ENTRIES", 20)
+    monkeypatch.setattr(growth, "_BATCH_ENTRIES", 20)
     assert rc.compile(rc.C45Classifier().fit(X, y)).to_text() == expected
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rulecraft as rc
-from rulecraft.learn.cart import grower, validation, workspace
+from rulecraft.learn.cart import allocation, cross_validation, scheduling
 from rulecraft.trees import LEAF, Trees
 
 
@@ -53,9 +53,9 @@ def test_scikit_learn_protocol(estimator, check):
     ids=str,
 )
 def test_threads_do_not_change_the_tree(parameters, monkeypatch):
-    monkeypatch.setattr(grower, "_SHARED_CELLS", 600)
-    monkeypatch.setattr(workspace, "_FIRST_CUTS", 16)
-    monkeypatch.setattr(validation, "_SIDE_BY_SIDE_CELLS", 0)
+    monkeypatch.setattr(scheduling, "_SHARED_CELLS", 600)
+    monkeypatch.setattr(allocation, "_FIRST_CUTS", 16)
+    monkeypatch.setattr(cross_validation, "_SIDE_BY_SIDE_CELLS", 0)
     X, signal = mixed_table(6000)
     tasks = [(rc.CARTClassifier, np.digitize(signal, cuts)) for cuts in ([0], [-1, 0, 2])]
     if parameters.keys() <= rc.CARTRegressor().get_params().keys() - {"criterion"}:

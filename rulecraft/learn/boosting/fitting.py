@@ -11,8 +11,8 @@ from rulecraft.ir import Scoring
 from rulecraft.kernels.team import helpers
 from rulecraft.learn.binned_trees import BinnedTree, assemble, constant_fit, unit_of
 from rulecraft.learn.binning import Bins, bin_table
-from rulecraft.learn.boosting.growth import begin, grow_tree, take_part
-from rulecraft.learn.boosting.workspace import Limits, Rows, Workspace, workspace
+from rulecraft.learn.boosting.growth import begin, grow_tree, run_member
+from rulecraft.learn.boosting.workspace import Limits, Rows, Workspace, new_workspace
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings import check_choice, row_count, seed_of
@@ -40,13 +40,13 @@ def fit_boosting(data: Dataset, settings: BoostingSettings) -> Fitted:
     threads = thread_count(settings.n_jobs)
     table = bin_table(data, int(settings.max_bins), threads)
     random = np.random.default_rng(seed_of(settings.random_state))
-    # Slopes have single precision, so the kernels see a target and weights of moderate size.
+    # Derivatives have single precision, so the kernels see a target and weights of moderate size.
     unit = 1.0 if data.n_classes else unit_of(data.y)
     weight_unit = 1.0 if data.weights is None else 2 * unit_of(data.weights)
     rows = _rows(data, settings, unit, weight_unit, random)
     start = rows.scores[:, 0] * unit
     limits = _limits(data, settings, rows, weight_unit)
-    work = workspace(table.bins, limits, rows, *_team_size(table.bins, threads))
+    work = new_workspace(table.bins, limits, rows, *_team_size(table.bins, threads))
     members, losses = _boost(work, settings, _tolerance(settings, rows, data, unit), random)
 
     trees = assemble(members, table, threads)
@@ -68,26 +68,26 @@ def fit_boosting(data: Dataset, settings: BoostingSettings) -> Fitted:
 def _boost(
     work: Workspace, settings: BoostingSettings, tolerance: float, random: np.random.Generator
 ) -> tuple[list[BinnedTree], list[float]]:
-    """The trees, and the watched rows' mean loss at the start and after each round."""
+    """The trees, and the monitored rows' mean loss at the start and after each round."""
     rows, patience = work.rows, settings.n_iter_no_change
-    watched_weight = float(rows.weights[rows.watched].sum(dtype=np.float64))
+    monitored_weight = float(rows.weights[rows.monitored].sum(dtype=np.float64))
     first_seed = int(random.integers(2**62))
     members: list[BinnedTree] = []
     begin(work)
-    losses = [float(rows.losses.sum()) / watched_weight] if watched_weight else []
+    losses = [float(rows.losses.sum()) / monitored_weight] if monitored_weight else []
     with (
         progress.task("Boosting", settings.n_estimators) as advance,
-        helpers(partial(take_part, work), work.board, len(work.histograms.keys)),
+        helpers(partial(run_member, work), work.board, len(work.histograms.keys)),
     ):
         for _ in range(settings.n_estimators):
             for output in range(len(rows.scores)):
                 # A tree uses the seeds just above its own, one per node.
                 members.append(grow_tree(work, output, first_seed + (len(members) << 32)))
             advance(1)
-            if not np.isfinite(work.shards.sizes["steepest"]).all():
+            if not np.isfinite(work.shards.magnitudes["max_gradient"]).all():
                 raise _diverged(settings)
             if losses:
-                losses.append(float(rows.losses.sum()) / watched_weight)
+                losses.append(float(rows.losses.sum()) / monitored_weight)
             if len(losses) > patience and (
                 min(losses[-patience:]) >= losses[-patience - 1] - tolerance
             ):
@@ -117,21 +117,21 @@ def _rows(
 ) -> Rows:
     y, n_rows = data.y / unit, data.n_rows
     weights = np.ones(n_rows) if data.weights is None else data.weights / weight_unit
-    held_out, watched = np.zeros(n_rows, np.bool_), np.empty(0, np.int64)
+    held_out, monitored = np.zeros(n_rows, np.bool_), np.empty(0, np.int64)
     if settings.stops_early(n_rows):
-        watched = np.arange(n_rows)
+        monitored = np.arange(n_rows)
         if settings.validation_fraction is not None:
             held_out = _hold_out(data, settings.validation_fraction, random)
-            watched = watched[held_out]
+            monitored = monitored[held_out]
     start = _best_constant(data, y, weights * ~held_out)
     return Rows(
         y=y,
         weights=weights.astype(np.float32),
         held_out=held_out,
         scores=np.repeat(start[:, None], n_rows, axis=1),
-        slopes=np.empty((len(start), 2 * n_rows), np.float32),
-        watched=watched,
-        losses=np.empty(len(watched)),
+        derivatives=np.empty((len(start), 2 * n_rows), np.float32),
+        monitored=monitored,
+        losses=np.empty(len(monitored)),
     )
 
 

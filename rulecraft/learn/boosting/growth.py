@@ -3,15 +3,15 @@
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.team import await_tasks, await_ticket, finish, post, take
 from rulecraft.learn.binned_trees import BinnedTree
-from rulecraft.learn.boosting.losses import update_slopes
+from rulecraft.learn.boosting.losses import update_derivatives
 from rulecraft.learn.boosting.planning import (
     ADD,
+    DERIVATIVES,
     DONE,
-    PART,
+    PARTITION,
     SAMPLE,
     SEARCH,
-    SLOPES,
-    WANT_SLOPES,
+    WANT_DERIVATIVES,
     WANT_TREE,
     next_step,
 )
@@ -20,24 +20,24 @@ from rulecraft.learn.boosting.search import merge_column, search_column, subtrac
 from rulecraft.learn.boosting.shards import (
     add_tree,
     clear_cells,
-    part_rows,
+    fill_histogram,
+    partition_rows,
     sample_rows,
-    tally_rows,
 )
 from rulecraft.learn.boosting.workspace import Workspace
 
 
 def begin(work: Workspace) -> None:
-    """Work out the slopes and losses of the starting scores."""
-    work.state["step"] = WANT_SLOPES
-    take_part(work, 0)
+    """Work out the derivatives and losses of the starting scores."""
+    work.state["step"] = WANT_DERIVATIVES
+    run_member(work, 0)
 
 
 def grow_tree(work: Workspace, output: int, seed: int) -> BinnedTree:
-    """Grow a tree and add it to the scores. After the last output, slopes and losses follow."""
+    """Grow a tree and add it to the scores. A round's last tree also updates the derivatives."""
     state, tree = work.state[0], work.tree
     state["step"], state["output"], state["seed"] = WANT_TREE, output, seed
-    take_part(work, 0)
+    run_member(work, 0)
     n_nodes, n_cuts = state["n_nodes"], state["n_cuts"]
     return BinnedTree.copied(
         tree.nodes[:n_nodes], tree.cuts[:n_cuts], tree.values[: n_nodes // 2 + 1]
@@ -45,7 +45,7 @@ def grow_tree(work: Workspace, output: int, seed: int) -> BinnedTree:
 
 
 @lean_kernel
-def take_part(work: Workspace, member: int) -> None:
+def run_member(work: Workspace, member: int) -> None:
     """The leader returns when what was asked for is done, and a helper when it is idle."""
     state, board = work.state[0], work.board
     while member == 0 or await_ticket(board, member):
@@ -70,22 +70,28 @@ def take_part(work: Workspace, member: int) -> None:
 @inlined
 def _work_on_shard(work: Workspace, shard: int) -> None:
     state, shards, rows, limits = work.state[0], work.shards, work.rows, work.limits
-    if state.step == SLOPES:
-        update_slopes(rows, shards, shard, limits.n_classes)
+    if state.step == DERIVATIVES:
+        update_derivatives(rows, shards, shard, limits.n_classes)
     elif state.step == ADD:
         add_tree(shards, shard, work.tree, state.n_nodes, rows.scores[state.output])
     else:
-        slopes, offsets = rows.slopes[state.output], work.histograms.offsets
+        derivatives, offsets = rows.derivatives[state.output], work.histograms.offsets
         if state.step == SAMPLE:
             start, stop = shards.starts[shard, 0], shards.starts[shard + 1, 0]
-            measure_squares(slopes, start, stop, shards.sizes[shard, state.output], state.steepest)
+            measure_squares(
+                derivatives, start, stop, shards.magnitudes[shard, state.output], state.max_gradient
+            )
             sample_rows(shards, shard, rows.held_out, limits.subsample, state.seed)
-        elif state.step == PART:
+        elif state.step == PARTITION:
             codes = work.bins.by_column[work.tree.nodes[state.parent].feature]
-            part_rows(shards, shard, state.parent, state.n_nodes - 2, codes, work.tree.goes_left)
-        if state.tallied >= 0:
+            partition_rows(
+                shards, shard, state.parent, state.n_nodes - 2, codes, work.tree.goes_left
+            )
+        if state.histogram_node >= 0:
             clear_cells(shards.cells[shard], offsets, work.bins.missing)
-            tally_rows(shards, shard, work.bins.by_row, slopes, offsets, state, limits.count_bits)
+            fill_histogram(
+                shards, shard, work.bins.by_row, derivatives, offsets, state, limits.count_bits
+            )
 
 
 @inlined
@@ -93,7 +99,7 @@ def _search_columns(work: Workspace, task: int) -> None:
     """Finish the histograms of this task's share of the columns, and search them."""
     state, histograms, growth = work.state[0], work.histograms, work.tree.growth
     n_columns, n_tasks = len(work.bins.missing), len(histograms.keys)
-    sums = histograms.sums[growth[state.tallied].slot]
+    sums = histograms.sums[growth[state.histogram_node].slot]
     for column in range(task * n_columns // n_tasks, (task + 1) * n_columns // n_tasks):
         first = histograms.offsets[column]
         stop = first + work.bins.missing[column] + 1
@@ -103,6 +109,6 @@ def _search_columns(work: Workspace, task: int) -> None:
         for side in range(2):
             rank = 0
             if histograms.drawn[side, column]:
-                slot = growth[state.sibling if side else state.tallied].slot
+                slot = growth[state.sibling if side else state.histogram_node].slot
                 rank = search_column(histograms, work.bins, work.limits, state, slot, column, task)
             histograms.ranks[side, column] = rank

@@ -4,7 +4,7 @@ import math
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import bits_of, from_bits, ix
-from rulecraft.learn.boosting.scales import measure_slopes
+from rulecraft.learn.boosting.scales import measure_derivatives
 from rulecraft.learn.boosting.workspace import SOFTMAX_ROWS, Rows, Shards
 from rulecraft.trees import Floats
 
@@ -29,8 +29,8 @@ def _exp(x: float) -> float:
 
 
 @subkernel
-def update_slopes(rows: Rows, shards: Shards, shard: int, n_classes: int) -> None:
-    """Bring slopes, their sizes and the watched rows' losses up to date with the scores."""
+def update_derivatives(rows: Rows, shards: Shards, shard: int, n_classes: int) -> None:
+    """From the scores, work out the derivatives, their magnitudes and the monitored losses."""
     start, stop = shards.starts[shard, 0], shards.starts[shard + 1, 0]
     if n_classes == 0:
         _squared_error(rows, start, stop)
@@ -39,31 +39,31 @@ def update_slopes(rows: Rows, shards: Shards, shard: int, n_classes: int) -> Non
     else:
         for first in range(start, stop, SOFTMAX_ROWS):
             _softmax(rows, first, min(SOFTMAX_ROWS, stop - first), shards.scratch[shard])
-    for output in range(len(rows.slopes)):
-        measure_slopes(rows.slopes[output], start, stop, shards.sizes[shard, output])
+    for output in range(len(rows.derivatives)):
+        measure_derivatives(rows.derivatives[output], start, stop, shards.magnitudes[shard, output])
     for index in range(shards.starts[shard, 1], shards.starts[shard + 1, 1]):
-        row = rows.watched[ix(index)]
+        row = rows.monitored[ix(index)]
         rows.losses[ix(index)] = rows.weights[ix(row)] * _loss(rows, row, n_classes)
 
 
 @inlined
 def _squared_error(rows: Rows, start: int, stop: int) -> None:
-    scores, slopes = rows.scores[0], rows.slopes[0]
+    scores, derivatives = rows.scores[0], rows.derivatives[0]
     for row in range(start, stop):
         weight = rows.weights[ix(row)]
-        slopes[ix(2 * row)] = weight * (scores[ix(row)] - rows.y[ix(row)])
-        slopes[ix(2 * row + 1)] = weight
+        derivatives[ix(2 * row)] = weight * (scores[ix(row)] - rows.y[ix(row)])
+        derivatives[ix(2 * row + 1)] = weight
 
 
 @inlined
 def _logistic(rows: Rows, start: int, stop: int) -> None:
-    scores, slopes = rows.scores[0], rows.slopes[0]
+    scores, derivatives = rows.scores[0], rows.derivatives[0]
     for row in range(start, stop):
         score, y, weight = scores[ix(row)], rows.y[ix(row)], rows.weights[ix(row)]
         odds = _exp(-abs(score))
         lesser = odds / (1.0 + odds)
-        slopes[ix(2 * row)] = weight * ((1.0 - y) - lesser if score > 0.0 else lesser - y)
-        slopes[ix(2 * row + 1)] = weight * lesser * (1.0 - lesser)
+        derivatives[ix(2 * row)] = weight * ((1.0 - y) - lesser if score > 0.0 else lesser - y)
+        derivatives[ix(2 * row + 1)] = weight * lesser * (1.0 - lesser)
 
 
 @inlined
@@ -83,12 +83,12 @@ def _softmax(rows: Rows, first: int, size: int, scratch: Floats) -> None:
             power = powers[ix(at)] = _exp(scores[ix(first + at)] - highest[ix(at)])
             total[ix(at)] += power
     for label in range(n_classes):
-        slopes, powers = rows.slopes[label], scratch[label]
+        derivatives, powers = rows.derivatives[label], scratch[label]
         for at in range(size):
             row, share = first + at, powers[ix(at)] / total[ix(at)]
             weight = rows.weights[ix(row)]
-            slopes[ix(2 * row)] = weight * (share - (1.0 if rows.y[ix(row)] == label else 0.0))
-            slopes[ix(2 * row + 1)] = weight * share * (1.0 - share)
+            derivatives[ix(2 * row)] = weight * (share - (1.0 if rows.y[ix(row)] == label else 0.0))
+            derivatives[ix(2 * row + 1)] = weight * share * (1.0 - share)
 
 
 @inlined

@@ -1,9 +1,9 @@
 """The leader's part in growing a tree: what to do once the team has finished a step.
 
-    SAMPLE ─► SEARCH ◄─► PART ─► ADD ─► SLOPES (after a round's last tree)
+    SAMPLE ─► SEARCH ◄─► PARTITION ─► ADD ─► DERIVATIVES (after a round's last tree)
 
 A leaf that waits keeps its histogram in a slot, so that one child's is a subtraction. If the
-slots run out, the least promising leaf loses its own, and gets it back through RETALLY.
+slots run out, the least promising leaf loses its own, and gets it back through REBUILD.
 """
 
 from typing import Any
@@ -13,15 +13,15 @@ import numpy as np
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import ix, variable
 from rulecraft.learn.binned_trees import gain_of, write_split
-from rulecraft.learn.boosting.scales import set_luck, set_scales
+from rulecraft.learn.boosting.scales import set_chance_gain, set_scales
 from rulecraft.learn.boosting.search import mark_sides
-from rulecraft.learn.boosting.workspace import Histograms, Limits, Tree, Workspace
+from rulecraft.learn.boosting.workspace import GrowingTree, Histograms, Limits, Workspace
 from rulecraft.learn.draws import draw_feature, random_share
 from rulecraft.learn.queue import dequeue, enqueue
 from rulecraft.trees import LEAF
 
 # Python asks for one of the first two. The team carries out the others.
-WANT_SLOPES, WANT_TREE, SAMPLE, SEARCH, PART, RETALLY, ADD, SLOPES, DONE = range(9)
+WANT_DERIVATIVES, WANT_TREE, SAMPLE, SEARCH, PARTITION, REBUILD, ADD, DERIVATIVES, DONE = range(9)
 
 
 @subkernel
@@ -31,36 +31,37 @@ def next_step(work: Workspace) -> int:
     if step == WANT_TREE:
         _begin_tree(work, state)
         return SAMPLE
-    if step == WANT_SLOPES or (step == ADD and state.output == len(work.rows.scores) - 1):
-        return SLOPES
+    if step == WANT_DERIVATIVES or (step == ADD and state.output == len(work.rows.scores) - 1):
+        return DERIVATIVES
     if step >= ADD:
         return DONE
     if step == SAMPLE:
-        set_luck(work.shards.sizes, state)
-    if step != SEARCH and state.tallied >= 0:
+        set_chance_gain(work.shards.magnitudes, state)
+    if step != SEARCH and state.histogram_node >= 0:
         _prepare_search(work.histograms, work.tree, work.limits, state)
         return SEARCH
-    # A node that was tallied again has been out of the queue since it was chosen.
-    if state.tallied != state.parent:
-        for side in range(2 if step == SEARCH else 0):
-            _settle(work, state, side)
+    # A node whose histogram was rebuilt has been out of the queue since it was chosen.
+    if state.histogram_node != state.parent:
+        if step == SEARCH:
+            for side in range(2):
+                _enqueue_if_worthwhile(work, state, side)
         if state.n_waiting == 0 or state.n_nodes // 2 + 1 >= work.limits.max_leaves:
-            _value_leaves(work.tree, work.limits, state)
+            _set_leaf_values(work.tree, work.limits, state)
             return ADD
         state.parent = dequeue(work.tree.queue, state.n_waiting, work.limits.best_first)
         state.n_waiting -= 1
         if work.tree.growth[state.parent].slot < 0:
-            state.tallied, state.sibling = state.parent, -1
-            return RETALLY
+            state.histogram_node, state.sibling = state.parent, -1
+            return REBUILD
     _split(work, state)
-    return PART
+    return PARTITION
 
 
 @inlined
 def _begin_tree(work: Workspace, state: Any) -> None:
-    set_scales(work.shards.sizes, work.limits, len(work.rows.y), state)
+    set_scales(work.shards.magnitudes, work.limits, len(work.rows.y), state)
     state.n_nodes, state.n_cuts, state.n_waiting = 1, 0, 0
-    state.parent, state.tallied, state.sibling = -1, 0, -1
+    state.parent, state.histogram_node, state.sibling = -1, 0, -1
     work.tree.growth[0].depth, work.tree.nodes[0].feature = 0, LEAF
     for slot in range(len(work.histograms.owners)):
         work.histograms.owners[slot] = -1
@@ -69,8 +70,8 @@ def _begin_tree(work: Workspace, state: Any) -> None:
 
 
 @inlined
-def _prepare_search(histograms: Histograms, tree: Tree, limits: Limits, state: Any) -> None:
-    """Find a slot for the tallied node, and draw the columns for it and its sibling."""
+def _prepare_search(histograms: Histograms, tree: GrowingTree, limits: Limits, state: Any) -> None:
+    """Find a slot for the new histogram, and draw the columns for its node and the sibling."""
     owners, chosen, lowest = histograms.owners, 0, np.iinfo(np.int64).max
     for slot in range(len(owners)):
         if owners[slot] < 0:
@@ -80,24 +81,25 @@ def _prepare_search(histograms: Histograms, tree: Tree, limits: Limits, state: A
             chosen, lowest = slot, tree.growth[owners[slot]].rank
     if owners[chosen] >= 0:
         tree.growth[owners[chosen]].slot = -1
-    owners[chosen], tree.growth[state.tallied].slot = state.tallied, chosen
+    owners[chosen], tree.growth[state.histogram_node].slot = state.histogram_node, chosen
 
     for side in range(2):
-        node, drawn = state.sibling if side else state.tallied, histograms.drawn[side]
-        wanted = node >= 0 and state.tallied != state.parent
+        node, drawn = state.sibling if side else state.histogram_node, histograms.drawn[side]
+        wanted = node >= 0 and state.histogram_node != state.parent
         wanted = wanted and (node == 0 or tree.nodes[node].rows >= 2 * limits.min_rows_leaf)
         everything = limits.max_features == len(drawn)
         for column in range(len(drawn)):
             drawn[ix(column)] = wanted and everything
-        for index in range(limits.max_features if wanted and not everything else 0):
-            share = random_share(state.seed + 1 + node, index)
-            drawn[draw_feature(tree.features, len(drawn), index, share)] = True
+        if wanted and not everything:
+            for index in range(limits.max_features):
+                share = random_share(state.seed + 1 + node, index)
+                drawn[draw_feature(tree.features, len(drawn), index, share)] = True
 
 
 @inlined
-def _settle(work: Workspace, state: Any, side: int) -> None:
+def _enqueue_if_worthwhile(work: Workspace, state: Any, side: int) -> None:
     """Queue a node that was searched, or free its slot if it has no split."""
-    index, histograms = state.sibling if side else state.tallied, work.histograms
+    index, histograms = state.sibling if side else state.histogram_node, work.histograms
     if index < 0:
         return
     node, ranks = work.tree.growth[index], histograms.ranks[side]
@@ -115,14 +117,14 @@ def _settle(work: Workspace, state: Any, side: int) -> None:
 
 
 @inlined
-def _set_sums(tree: Tree, limits: Limits, index: int, gradient: int, packed: int) -> None:
+def _set_sums(tree: GrowingTree, limits: Limits, index: int, gradient: int, packed: int) -> None:
     tree.growth[index].gradient, tree.growth[index].packed = gradient, packed
     tree.nodes[index].rows = packed & ((1 << limits.count_bits) - 1)
 
 
 @inlined
 def _split(work: Workspace, state: Any) -> None:
-    """Give `state.parent` its cuts and children, and choose the child to tally, if any."""
+    """Give `state.parent` its cuts and children, and choose the child to sum, if any."""
     tree, limits, left = work.tree, work.limits, state.n_nodes
     node, parent = tree.nodes[state.parent], tree.growth[state.parent]
     node.feature, node.left = parent.feature, left
@@ -140,10 +142,10 @@ def _split(work: Workspace, state: Any) -> None:
         and parent.depth + 1 < limits.max_depth
         and state.n_nodes // 2 + 1 < limits.max_leaves
     ):
-        state.tallied, state.sibling = 2 * left + 1 - larger, larger
+        state.histogram_node, state.sibling = 2 * left + 1 - larger, larger
         work.histograms.owners[parent.slot], tree.growth[larger].slot = larger, parent.slot
     else:
-        state.tallied = work.histograms.owners[parent.slot] = -1
+        state.histogram_node = work.histograms.owners[parent.slot] = -1
 
 
 @inlined
@@ -165,7 +167,7 @@ def _write_cuts(work: Workspace, state: Any, node: Any, parent: Any) -> tuple[in
     state.n_cuts = write_split(
         node, work.bins, present, count, goes_left, most_go_left, cuts, state.n_cuts
     )
-    # Rows that ride along may hold codes that the node has not seen.
+    # Rows that are only routed may hold codes that the node has not seen.
     passed = node.cut_start
     for code in range(missing):
         while passed < node.cut_stop and cuts[ix(passed)] < code:
@@ -176,7 +178,7 @@ def _write_cuts(work: Workspace, state: Any, node: Any, parent: Any) -> tuple[in
 
 
 @inlined
-def _value_leaves(tree: Tree, limits: Limits, state: Any) -> None:
+def _set_leaf_values(tree: GrowingTree, limits: Limits, state: Any) -> None:
     """Each leaf takes a shortened Newton step. A tree without a split adds nothing."""
     scale = -limits.learning_rate * state.hessian_scale / state.gradient_scale
     n_leaves = 0

@@ -1,4 +1,4 @@
-"""Histograms from the shards' tallies, and the best split of each column.
+"""Histograms from the shards' cells, and the best split of each column.
 
 A split sends a prefix of a column's codes left, with or without one *extra* group of rows. For
 numbers, the codes are in order and the extra rows are the missing ones. For text, the levels
@@ -30,10 +30,10 @@ def merge_column(cells: Integers, first: int, stop: int, sums: Integers) -> None
     Each shard clears its own cells: writing to another core's would cost both of them.
     """
     for shard in range(len(cells)):
-        tally, gradient, packed = cells[ix(shard)], 0, 0
+        own, gradient, packed = cells[ix(shard)], 0, 0
         for cell in range(first, stop):
-            gradient += tally[ix(2 * cell)]
-            packed += tally[ix(2 * cell + 1)]
+            gradient += own[ix(2 * cell)]
+            packed += own[ix(2 * cell + 1)]
             sums[0, ix(cell)] = gradient + sums[0, ix(cell)] if shard else gradient
             sums[1, ix(cell)] = packed + sums[1, ix(cell)] if shard else packed
 
@@ -64,7 +64,7 @@ def search_column(
     rows_mask = (1 << shift) - 1
     own = float(gradient) * float(gradient) / ((packed >> shift) + l2) * (1 + _NOISE)
     best = 0
-    for extra in range(1 + (extra_packed != 0)):
+    for extra in range(2 if extra_packed else 1):
         for index in range(count):
             left_gradient = sums[0, ix(first + index)] + extra * extra_gradient
             left_packed = sums[1, ix(first + index)] + extra * extra_packed
@@ -88,7 +88,9 @@ def search_column(
         # Many levels can be ordered to fit noise, so that gain is discounted. A little is left,
         # to make the split a last resort.
         gain = gain_of(best)
-        best = ranked(max(gain - (count - 2) * state.luck, gain * _LAST_RESORT), place_of(best))
+        best = ranked(
+            max(gain - (count - 2) * state.chance_gain, gain * _LAST_RESORT), place_of(best)
+        )
     return best
 
 

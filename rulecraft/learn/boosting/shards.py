@@ -1,15 +1,15 @@
-"""What a thread does with its own rows: sample, tally, part, and add the tree to their scores."""
+"""What a thread does with its own rows: sample, sum, partition, and update their scores."""
 
 from typing import Any
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import add_pair, holds_bytes, ix, prefetch
 from rulecraft.learn.binning import ROW_UNIT
-from rulecraft.learn.boosting.workspace import BYTE_STRIDE, LOOK_AHEAD, Shards, Tree
+from rulecraft.learn.boosting.workspace import BYTE_STRIDE, LOOK_AHEAD, GrowingTree, Shards
 from rulecraft.learn.draws import random_share
 from rulecraft.trees import LEAF, Flags, Floats
 
-# A wide table is tallied in tiles, so that the cells in use and the tile's rows both stay cached.
+# A wide table is summed in tiles, so that the cells in use and the tile's rows both stay cached.
 _TILE_ROWS, _TILE_COLUMNS = 4096, 32
 
 
@@ -28,7 +28,7 @@ def sample_rows(shards: Shards, shard: int, held_out: Flags, share: float, seed:
 
 
 @subkernel
-def part_rows(
+def partition_rows(
     shards: Shards, shard: int, parent: int, left: int, codes: Any, goes_left: Flags
 ) -> None:
     """Stable, so that rows stay in the order of memory, and free of branches."""
@@ -60,12 +60,21 @@ def clear_cells(cells: Any, offsets: Any, missing: Any) -> None:
 
 
 @subkernel
-def tally_rows(
-    shards: Shards, shard: int, by_row: Any, slopes: Any, offsets: Any, state: Any, count_bits: int
+def fill_histogram(
+    shards: Shards,
+    shard: int,
+    by_row: Any,
+    derivatives: Any,
+    offsets: Any,
+    state: Any,
+    count_bits: int,
 ) -> None:
-    """Add each row of the node `state.tallied` to its code's cell in every column."""
+    """Add each row of the node `state.histogram_node` to its code's cell in every column."""
     order, cells, width = shards.order, shards.cells[shard], by_row.shape[1]
-    start, stop = shards.spans[shard, state.tallied, 0], shards.spans[shard, state.tallied, 1]
+    start, stop = (
+        shards.spans[shard, state.histogram_node, 0],
+        shards.spans[shard, state.histogram_node, 1],
+    )
     gradient_scale, hessian_scale = state.gradient_scale, state.hessian_scale
     for top in range(start, stop, _TILE_ROWS):
         for first in range(0, width, _TILE_COLUMNS):
@@ -74,10 +83,10 @@ def tally_rows(
                 coming = order[ix(index + LOOK_AHEAD)]
                 prefetch(by_row, coming * width + first)
                 prefetch(by_row, coming * width + last)
-                prefetch(slopes, 2 * coming)
+                prefetch(derivatives, 2 * coming)
                 row = order[ix(index)]
-                gradient = int(slopes[ix(2 * row)] * gradient_scale)
-                packed = int(slopes[ix(2 * row + 1)] * hessian_scale + 0.5) << count_bits | 1
+                gradient = int(derivatives[ix(2 * row)] * gradient_scale)
+                packed = int(derivatives[ix(2 * row + 1)] * hessian_scale + 0.5) << count_bits | 1
                 column = first
                 while column < last:
                     for step in range(ROW_UNIT):
@@ -88,7 +97,7 @@ def tally_rows(
 
 
 @subkernel
-def add_tree(shards: Shards, shard: int, tree: Tree, n_nodes: int, scores: Floats) -> None:
+def add_tree(shards: Shards, shard: int, tree: GrowingTree, n_nodes: int, scores: Floats) -> None:
     for node in range(n_nodes):
         if tree.nodes[node].feature == LEAF:
             value, span = tree.values[tree.nodes[node].left, 0], shards.spans[shard, node]

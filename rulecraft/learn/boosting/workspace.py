@@ -1,7 +1,7 @@
 """The arrays that a boosting run works in. Kernels allocate nothing themselves.
 
-Rows are cut into *shards*, one per thread, and each shard parts and tallies its own rows. Sums
-are integers, so they are exact in any order and no result depends on the number of shards.
+Rows are cut into *shards*, one per thread, and each shard partitions and sums its own rows.
+Sums are integers, so they are exact in any order and no result depends on the number of shards.
 
 A *cell* is two integers: a sum of gradients, and a sum of hessians above a count of rows.
 """
@@ -24,7 +24,7 @@ Integers = NDArray[np.int64]
 # The cells between the starts of two columns of one-byte codes. It is fixed so that addresses
 # are constants, and is not 256 so that the columns do not compete for the same cache sets.
 BYTE_STRIDE = 260
-# How many rows ahead the tally fetches.
+# How many rows ahead `fill_histogram` fetches.
 LOOK_AHEAD = 16
 # The rows whose softmax is taken together.
 SOFTMAX_ROWS = 256
@@ -40,17 +40,17 @@ STATE = record(
     n_cuts=np.int64,
     n_waiting=np.int64,
     parent=np.int64,  # The node being split.
-    tallied=np.int64,  # The node whose rows the shards tally, or -1.
+    histogram_node=np.int64,  # The node whose histogram the shards build, or -1.
     sibling=np.int64,  # The node whose histogram comes from subtraction, or -1.
-    steepest=np.float64,  # The largest gradient.
+    max_gradient=np.float64,  # The largest gradient.
     # What gradients and hessians are multiplied by to make integers, and limits in those units.
     gradient_scale=np.float64,
     hessian_scale=np.float64,
     l2=np.float64,
     min_hessian=np.float64,
-    luck=np.float64,  # What each level of a text column adds to the gain by chance.
+    chance_gain=np.float64,  # What each level of a text column adds to the gain by chance.
 )
-SIZE = record(steepest=np.float64, hessians=np.int64, squares=np.int64)
+MAGNITUDE = record(max_gradient=np.float64, hessians=np.int64, squares=np.int64)
 GROWTH = record(
     gradient=np.int64,
     packed=np.int64,  # With `gradient`, the node's cell.
@@ -80,20 +80,20 @@ class Rows(NamedTuple):
     weights: NDArray[np.float32]  # At most 1.
     held_out: Flags
     scores: Floats  # (output, row)
-    slopes: NDArray[np.float32]  # (output, 2 * row): a gradient, then a hessian.
-    watched: Integers  # The ascending rows whose loss decides early stopping.
-    losses: Floats  # Weighted, per watched row.
+    derivatives: NDArray[np.float32]  # (output, 2 * row): a gradient, then a hessian.
+    monitored: Integers  # The ascending rows whose loss decides early stopping.
+    losses: Floats  # Weighted, per monitored row.
 
 
 class Shards(NamedTuple):
-    starts: Integers  # (shard + 1, 2): the first row, and the first of `watched`.
+    starts: Integers  # (shard + 1, 2): the first row, and the first of `monitored`.
     order: NDArray[np.uint32]
     spare: NDArray[np.uint32]
     # (shard, node, 4): where `order` holds a node's rows: the start and stop of those that the
-    # tree learns from, and of those that only ride along to get their scores.
+    # tree learns from, and of those that are only routed, to get their scores.
     spans: Integers
-    sizes: NDArray[Any]  # (shard, output)
-    cells: Integers  # (shard, 2 * cell): the tally.
+    magnitudes: NDArray[Any]  # (shard, output)
+    cells: Integers  # (shard, 2 * cell): each shard's own histogram.
     scratch: Floats
 
 
@@ -101,7 +101,7 @@ class Histograms(NamedTuple):
     offsets: Integers  # Per column, the cell of code 0. The cell before it stays zero.
     sums: Integers  # (slot, 2, cell): running sums over each column's codes.
     owners: Integers  # Per slot: a node, or -1.
-    drawn: Flags  # (2, column): what to search, for the tallied node and for its sibling.
+    drawn: Flags  # (2, column): what to search, for `histogram_node` and for its sibling.
     ranks: Integers  # (2, column)
     # Per searching thread, for putting the levels of a text column in order.
     keys: Floats
@@ -110,7 +110,7 @@ class Histograms(NamedTuple):
     level_sums: Integers  # (thread, 2, level + 1)
 
 
-class Tree(NamedTuple):
+class GrowingTree(NamedTuple):
     nodes: NDArray[Any]
     growth: NDArray[Any]
     queue: NDArray[Any]
@@ -129,14 +129,16 @@ class Workspace(NamedTuple):
     rows: Rows
     shards: Shards
     histograms: Histograms
-    tree: Tree
+    tree: GrowingTree
 
 
-def workspace(bins: Bins, limits: Limits, rows: Rows, n_shards: int, n_threads: int) -> Workspace:
+def new_workspace(
+    bins: Bins, limits: Limits, rows: Rows, n_shards: int, n_threads: int
+) -> Workspace:
     n_rows, width = bins.by_row.shape
-    sizes = np.full(width, BYTE_STRIDE if bins.by_row.itemsize == 1 else 2)
-    sizes[: len(bins.missing)] = np.maximum(sizes[0], bins.missing + 2)
-    offsets, n_cells = np.cumsum(sizes) - sizes + 1, int(sizes.sum())
+    widths = np.full(width, BYTE_STRIDE if bins.by_row.itemsize == 1 else 2)
+    widths[: len(bins.missing)] = np.maximum(widths[0], bins.missing + 2)
+    offsets, n_cells = np.cumsum(widths) - widths + 1, int(widths.sum())
     return Workspace(
         state=np.zeros(1, STATE),
         board=new_board(n_threads),
@@ -153,11 +155,11 @@ def _shards(rows: Rows, n_shards: int, n_nodes: int, n_cells: int) -> Shards:
     n_outputs, n_rows = rows.scores.shape
     first_rows = np.arange(n_shards + 1) * n_rows // n_shards
     return Shards(
-        starts=np.column_stack([first_rows, np.searchsorted(rows.watched, first_rows)]),
+        starts=np.column_stack([first_rows, np.searchsorted(rows.monitored, first_rows)]),
         order=np.zeros(n_rows + LOOK_AHEAD, np.uint32),
         spare=np.empty(n_rows, np.uint32),
         spans=np.empty((n_shards, n_nodes, 4), np.int64),
-        sizes=np.empty((n_shards, n_outputs), SIZE),
+        magnitudes=np.empty((n_shards, n_outputs), MAGNITUDE),
         cells=aligned_zeros(n_shards * 2 * n_cells, np.int64).reshape(n_shards, -1),
         scratch=np.empty((n_shards, n_outputs + 2, SOFTMAX_ROWS)),
     )
@@ -181,8 +183,8 @@ def _histograms(
     )
 
 
-def _tree(bins: Bins, n_rows: int, max_leaves: int) -> Tree:
-    return Tree(
+def _tree(bins: Bins, n_rows: int, max_leaves: int) -> GrowingTree:
+    return GrowingTree(
         nodes=np.zeros(2 * max_leaves, NODE),
         growth=np.zeros(2 * max_leaves, GROWTH),
         queue=np.empty(max_leaves, WAITING),

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.pointers import as_pointers
 from rulecraft.learn.building import importances
-from rulecraft.learn.cart.layout import Records
 from rulecraft.learn.cart.problem import Problem
-from rulecraft.learn.cart.tree import Tree
+from rulecraft.learn.cart.tree import GrownTree
+from rulecraft.learn.cart.workspace import Records
 from rulecraft.learn.thresholds import thresholds, whole_valued
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
@@ -18,7 +18,7 @@ from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
 _GAPS_AT_ONCE = 2**15
 
 
-class Skeleton(NamedTuple):
+class FlatNodes(NamedTuple):
     """The nodes' fields as separate arrays, most of them as in `Trees`."""
 
     feature: Indices
@@ -36,9 +36,9 @@ class Skeleton(NamedTuple):
     sizes: Indices
 
 
-def assemble(tree: Tree, problem: Problem) -> tuple[Trees, Floats]:
+def assemble(tree: GrownTree, problem: Problem) -> tuple[Trees, Floats]:
     """The tree, and each input's importance."""
-    flat = skeleton(tree, problem, problem.threads)
+    flat = flat_nodes(tree, problem, problem.threads)
     if problem.data.n_classes:
         values, counts = _class_evidence(tree, problem, flat)
     else:
@@ -59,10 +59,10 @@ def assemble(tree: Tree, problem: Problem) -> tuple[Trees, Floats]:
     return trees, importances(flat.feature, flat.gains, len(problem.is_text))
 
 
-def skeleton(tree: Tree, problem: Problem, threads: int = 1) -> Skeleton:
+def flat_nodes(tree: GrownTree, problem: Problem, threads: int = 1) -> FlatNodes:
     n_nodes = len(tree.nodes)
     n_splits = n_nodes // 2
-    flat = Skeleton(
+    flat = FlatNodes(
         feature=np.empty(n_nodes, np.int32),
         left=np.empty(n_nodes, np.int32),
         right=np.empty(n_nodes, np.int32),
@@ -80,7 +80,7 @@ def skeleton(tree: Tree, problem: Problem, threads: int = 1) -> Skeleton:
     gaps = gaps[: _flatten(tree.nodes, tree.cuts, problem.is_text, flat, gaps)]
     step = max(_GAPS_AT_ONCE, 512 * len(problem.is_text))
     parallel_map(
-        lambda first: _close_gaps(problem, gaps[first : first + step], flat.cuts),
+        lambda first: _set_thresholds(problem, gaps[first : first + step], flat.cuts),
         range(0, len(gaps), step),
         threads,
     )
@@ -89,7 +89,7 @@ def skeleton(tree: Tree, problem: Problem, threads: int = 1) -> Skeleton:
 
 @lean_kernel
 def _flatten(
-    nodes: Records, text_cuts: Floats, is_text: Flags, out: Skeleton, gaps: Indices
+    nodes: Records, text_cuts: Floats, is_text: Flags, out: FlatNodes, gaps: Indices
 ) -> int:
     """Fill in all but the thresholds, and list those as (column, place in the cuts, two rows)."""
     flat = as_pointers(out)
@@ -120,7 +120,7 @@ def _flatten(
     return n_gaps
 
 
-def _close_gaps(problem: Problem, gaps: Indices, cuts: Floats) -> None:
+def _set_thresholds(problem: Problem, gaps: Indices, cuts: Floats) -> None:
     columns = problem.data.columns
     # NumPy sorts narrow integers by counting.
     order = np.argsort(gaps[:, 0].astype(np.min_scalar_type(len(columns))), kind="stable")
@@ -136,7 +136,7 @@ def _close_gaps(problem: Problem, gaps: Indices, cuts: Floats) -> None:
     cuts[gaps[:, 1]] = thresholds(sides[:, 0], sides[:, 1], whole)
 
 
-def _class_evidence(tree: Tree, problem: Problem, flat: Skeleton) -> tuple[Floats, Floats]:
+def _class_evidence(tree: GrownTree, problem: Problem, flat: FlatNodes) -> tuple[Floats, Floats]:
     """Each leaf's probabilities, which follow the weights, and its counts of rows."""
     n_classes = problem.data.n_classes
     order = np.argsort(flat.starts)

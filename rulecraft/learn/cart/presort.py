@@ -1,4 +1,4 @@
-"""Sorts every column once, into the words that `layout` describes."""
+"""Sorts every column once, into the words that `workspace` describes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import from_bits
 from rulecraft.kernels.pointers import Pointer, address, as_floats
-from rulecraft.learn.cart.layout import (
+from rulecraft.learn.cart.workspace import (
     FIRST_MISSING_WORD,
     ID_MASK,
     MISSING_RANK,
@@ -41,7 +41,7 @@ def presort(columns: Sequence[NDArray[Any]], is_text: Flags, threads: int) -> Wo
 
     def sort_columns(first: int) -> None:
         # NumPy sorts plain integers many times faster than it argsorts doubles. So each row's
-        # number replaces the last bits of its value, and the few misplaced rows are mended after.
+        # number replaces the last bits of its value, and the few misplaced rows are fixed after.
         part, text = words[first : first + batch], is_text[first : first + batch]
         keys = np.empty_like(part)
         _make_keys(part, text, row_mask, keys)
@@ -93,7 +93,7 @@ def _make_keys(bits: Words, is_text: Flags, row_mask: int, keys: Words) -> None:
 def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) -> int:
     """Replace the doubles in `words` with words, from column `first` on, using sorted keys.
 
-    Returns the number of columns, or the first column that has too many misplaced rows to mend.
+    Returns the number of columns, or the first column that has too many misplaced rows to fix.
     """
     n_columns, n_rows = keys.shape
     for column in range(first, n_columns):
@@ -103,7 +103,7 @@ def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) 
             while present > 0 and source[present - 1] | row_mask == _HIGHEST:
                 present -= 1
                 source[present] = FIRST_MISSING_WORD | source[present] & row_mask
-            if not _mend(source, present, row_mask, as_floats(target)):
+            if not _fix_misplaced(source, present, row_mask, as_floats(target)):
                 return column
             _spread_ranks(source, present, row_mask, as_floats(target))
         for index in range(n_rows):
@@ -112,7 +112,7 @@ def _rank(keys: Words, is_text: Flags, row_mask: int, words: Words, first: int) 
 
 
 @inlined
-def _mend(keys: Pointer, n: int, row_mask: int, values: Pointer) -> bool:
+def _fix_misplaced(keys: Pointer, n: int, row_mask: int, values: Pointer) -> bool:
     """Sort by insertion where keys differ only in the row. Gives up if that would take long."""
     moves_left = 8 * n
     for index in range(1, n):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.learn.cart.layout import LIMITS, Record
+from rulecraft.learn.cart.workspace import LIMITS, Record
 from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.settings import feature_count, row_count, seed_of

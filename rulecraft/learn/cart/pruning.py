@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulecraft.kernels import inlined, lean_kernel
-from rulecraft.learn.cart.layout import Records
 from rulecraft.learn.cart.problem import TOLERANCE
-from rulecraft.learn.cart.tree import Tree
+from rulecraft.learn.cart.tree import GrownTree
+from rulecraft.learn.cart.workspace import Records
 from rulecraft.trees import Flags, Floats, Indices
 
 
 @dataclass(frozen=True)
-class Path:
+class PruningPath:
     """How a tree shrinks as alpha, the price of a leaf, rises."""
 
     alphas: Floats  # Per node, the alpha at which it stops being a split. -1 at a leaf.
@@ -20,18 +20,18 @@ class Path:
     gains: Floats  # For those, the impurity that the collapse adds.
 
     @staticmethod
-    def of(tree: Tree) -> "Path":
+    def of(tree: GrownTree) -> "PruningPath":
         n = len(tree.nodes)
         alphas, steps, gains = np.empty(n), np.empty(n, np.bool_), np.empty(n)
         _weakest_links(tree.nodes, alphas, steps, gains, np.empty((4, n), np.int32))
-        return Path(alphas, steps, gains / tree.nodes[0]["weight"])
+        return PruningPath(alphas, steps, gains / tree.nodes[0]["weight"])
 
     def splits_at(self, alpha: float) -> Flags:
         """The nodes that are still split."""
         return self.alphas > alpha * (1 + TOLERANCE)
 
 
-def capped(tree: Tree, max_leaves: int | None) -> Tree:
+def capped(tree: GrownTree, max_leaves: int | None) -> GrownTree:
     """The subtree of at most `max_leaves` made of the splits that pruning would keep longest.
 
     Where the path jumps past that size, as it does when gains are equal, the upper splits stay.
@@ -39,7 +39,7 @@ def capped(tree: Tree, max_leaves: int | None) -> Tree:
     if max_leaves is None or len(tree.nodes) < 2 * max_leaves:
         return tree
     splits = np.zeros(len(tree.nodes), np.bool_)
-    splits[np.lexsort((tree.nodes["depth"], -Path.of(tree).alphas))[: max_leaves - 1]] = True
+    splits[np.lexsort((tree.nodes["depth"], -PruningPath.of(tree).alphas))[: max_leaves - 1]] = True
     return tree.keeping(splits)
 
 

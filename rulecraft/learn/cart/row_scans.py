@@ -7,7 +7,7 @@ is 0 if no cut is allowed. The lowest threshold wins a tie.
 
 from rulecraft.kernels import inlined
 from rulecraft.kernels.pointers import Pointer
-from rulecraft.learn.cart.layout import (
+from rulecraft.learn.cart.workspace import (
     ID_MASK,
     NO_GAIN,
     Record,

@@ -20,7 +20,7 @@ from rulecraft.kernels.vectors import (
     to_floats,
     where,
 )
-from rulecraft.learn.cart.layout import BALLAST, ID_MASK, NO_GAIN, Record, lightest_side
+from rulecraft.learn.cart.workspace import ID_MASK, NO_GAIN, ROUNDER, Record, lightest_side
 
 # Added to a cut, to mark that the missing values go left.
 _MISSING_LEFT = 0.5
@@ -36,7 +36,7 @@ def scan_residuals(
     for index in range(present, n):
         missing_sum += residuals[words[index] & ID_MASK]
         missing_weight += weights[words[index] & ID_MASK] if weighted else 1.0
-    weight, ballast, lightest = node.weight, node.mass * BALLAST, lightest_side(node, limits)
+    weight, rounder, lightest = node.weight, node.mass * ROUNDER, lightest_side(node, limits)
     sums, left, tops, places = repeat(0.0), repeat(0.0), repeat(NO_GAIN), repeat(0.0)
     cuts = to_floats(lane_numbers()) + 1.0
     for index in range(0, min(present, n - least), LANES):
@@ -45,17 +45,17 @@ def scan_residuals(
         allowed = _within(cuts, least, n - least)
         if weighted:
             allowed = allowed & _within(left, lightest, weight - lightest)
-        gains = where(allowed, _squared_error_gains(sums, left, weight) + ballast, NO_GAIN)
+        gains = where(allowed, _squared_error_gains(sums, left, weight) + rounder, NO_GAIN)
         here = cuts
         if present < n:
             allowed = _within(cuts, least - n + present, present - least)
             if weighted:
                 allowed = allowed & _within(left + missing_weight, lightest, weight - lightest)
             others = _squared_error_gains(sums + missing_sum, left + missing_weight, weight)
-            gains, here = _keep_best(gains, here, others + ballast, cuts + _MISSING_LEFT, allowed)
+            gains, here = _keep_best(gains, here, others + rounder, cuts + _MISSING_LEFT, allowed)
         tops, places = _keep_best(tops, places, gains, here, _ends_run(words, index))
         cuts = cuts + LANES
-    return _winner(tops, places, ballast)
+    return _winner(tops, places, rounder)
 
 
 @inlined
@@ -86,7 +86,7 @@ def scan_gini(
         missing_squares += 2 * missing[label] + 1
         missing_products += counters[label] >> 32
         missing[label] += 1
-    ballast, whole = node.mass * BALLAST, (node.weight, float(total_squares))
+    rounder, whole = node.mass * ROUNDER, (node.weight, float(total_squares))
     squares, products, mixed = repeat(0.0), repeat(0.0), repeat(0.0)
     tops, places, cuts = repeat(NO_GAIN), repeat(0.0), to_floats(lane_numbers()) + 1.0
     for index in range(0, min(present, n - least), LANES):
@@ -94,7 +94,7 @@ def scan_gini(
         squares = running_sum(to_floats(before) * 2.0 + 1.0) + last_lane(squares)
         products = running_sum(to_floats(before >> 32)) + last_lane(products)
         in_gap = _ends_run(words, index)
-        gains = _gini_gains(squares, products, cuts, whole) + ballast
+        gains = _gini_gains(squares, products, cuts, whole) + rounder
         allowed = in_gap & _within(cuts, least, n - least)
         tops, places = _keep_best(tops, places, gains, cuts, allowed)
         if present < n:
@@ -103,9 +103,9 @@ def scan_gini(
             joined = squares + mixed * 2.0 + missing_squares
             gains = _gini_gains(joined, products + missing_products, cuts + (n - present), whole)
             allowed = in_gap & _within(cuts, least - n + present, present - least)
-            tops, places = _keep_best(tops, places, gains + ballast, cuts + _MISSING_LEFT, allowed)
+            tops, places = _keep_best(tops, places, gains + rounder, cuts + _MISSING_LEFT, allowed)
         cuts = cuts + LANES
-    return _winner(tops, places, ballast)
+    return _winner(tops, places, rounder)
 
 
 @inlined
@@ -142,8 +142,8 @@ def _keep_best(
 
 
 @inlined
-def _winner(tops: Vector, places: Vector, ballast: float) -> tuple[float, int, bool]:
-    """From each lane's best gain plus `ballast`, which has rounded it, and where that was."""
+def _winner(tops: Vector, places: Vector, rounder: float) -> tuple[float, int, bool]:
+    """From each lane's best gain plus `rounder`, which has rounded it, and where that was."""
     top = highest(tops)
     place = -highest(where(tops >= top, places * -1.0, -(2.0**32)))
-    return max(top - ballast, 0.0), int(place), place != int(place)
+    return max(top - rounder, 0.0), int(place), place != int(place)

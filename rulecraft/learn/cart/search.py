@@ -4,19 +4,19 @@ import math
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.pointers import address, as_floats
-from rulecraft.learn.cart.layout import (
+from rulecraft.learn.cart.partition import count_present
+from rulecraft.learn.cart.row_scans import scan_entropy, scan_weights
+from rulecraft.learn.cart.scans import scan_gini, scan_residuals
+from rulecraft.learn.cart.subsets import search_subsets
+from rulecraft.learn.cart.workspace import (
     ID_MASK,
     MISSING_RANK,
     NO_GAIN,
     RANK_SHIFT,
     Record,
-    Table,
     Worker,
+    Workspace,
 )
-from rulecraft.learn.cart.routing import count_present
-from rulecraft.learn.cart.row_scans import scan_entropy, scan_weights
-from rulecraft.learn.cart.scans import scan_gini, scan_residuals
-from rulecraft.learn.cart.subsets import search_subsets
 from rulecraft.learn.criteria import GINI, squared_error_gain
 
 # The gain in `Worker.found` of a node that may not be split.
@@ -24,7 +24,7 @@ CLOSED = -2.0
 
 
 @inlined
-def sufficient_gain(node: Record, table: Table) -> float:
+def sufficient_gain(node: Record, work: Workspace) -> float:
     """A gain that makes a split as good as any, where it is known. The first such split wins.
 
     All splits of two rows are alike, and the best of three numbers sets one apart. Over half the
@@ -33,12 +33,12 @@ def sufficient_gain(node: Record, table: Table) -> float:
     n = node.stop - node.start
     if n == 2:
         return 0.0
-    if n > 3 or table.limits.n_classes:
+    if n > 3 or work.limits.n_classes:
         return math.inf
     best = 0.0
     for row in range(node.start, node.stop):
-        weight = table.row_weights[row] if table.limits.weighted else 1.0
-        best = max(best, squared_error_gain(table.residuals[row], weight, node.weight))
+        weight = work.row_weights[row] if work.limits.weighted else 1.0
+        best = max(best, squared_error_gain(work.residuals[row], weight, node.weight))
     return best * (1 - 2.0**-36)
 
 
@@ -50,25 +50,25 @@ def is_finished(node: Record, found: Record) -> bool:
 
 @subkernel
 def search_columns(
-    table: Table, worker: Worker, node: Record, side: int, first: int, last: int
+    work: Workspace, worker: Worker, node: Record, side: int, first: int, last: int
 ) -> None:
     """Improve on `worker.found[side]` with the columns `first:last`."""
-    limits, found, n = table.limits, worker.found[side], node.stop - node.start
-    residuals, labels, weights = table.residuals, table.labels, table.row_weights
+    limits, found, n = work.limits, worker.found[side], node.stop - node.start
+    residuals, labels, weights = work.residuals, work.labels, work.row_weights
     totals = address(worker.totals, side * limits.n_classes)
     left, right = worker.by_class, address(worker.by_class, limits.n_classes)
     for column in range(first, last):
         if found.gain == CLOSED or found.gain >= found.sufficient:
             return
-        words = address(table.words, column * limits.n_rows + node.start)
+        words = address(work.words, column * limits.n_rows + node.start)
         if words[n - 1] <= words[0] | ID_MASK:
             continue
-        if table.n_levels[column]:
+        if work.n_levels[column]:
             gain = search_subsets(
                 words, node, limits, found.gain, residuals, labels, weights, worker.levels
             )
             # The margin that the levels would have as evenly spaced numbers.
-            _offer(found, node, gain, MISSING_RANK // max(table.n_levels[column] - 1, 1), column)
+            _offer(found, node, gain, MISSING_RANK // max(work.n_levels[column] - 1, 1), column)
             continue
         present = count_present(words, n)
         if node.n_classes == 0:
@@ -81,20 +81,20 @@ def search_columns(
             )
         else:
             gain, cut, missing_left = NO_GAIN, 0, False
-            for attempt in range(1 + (present < n)):
+            for attempt in range(2 if present < n else 1):
                 end = present if attempt else n
                 if limits.weighted:
                     scratch = as_floats(left), as_floats(right), as_floats(worker.spare)
                     result = scan_weights(words, end, node, limits, labels, weights, *scratch)
                 else:
                     result = scan_entropy(
-                        words, end, node, limits, labels, totals, left, right, table.entropies
+                        words, end, node, limits, labels, totals, left, right, work.entropies
                     )
                 if result[1] and result[0] > gain:
                     gain, cut, missing_left = result[0], result[1], end < n
         if cut:
             margin = (words[cut] >> RANK_SHIFT) - (words[cut - 1] >> RANK_SHIFT)
-            if _offer(found, node, gain, margin * (cut < present), column):
+            if _offer(found, node, gain, margin if cut < present else 0, column):
                 found.cut, found.missing_left = cut, missing_left
 
 

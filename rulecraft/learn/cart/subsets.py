@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import variable
 from rulecraft.kernels.pointers import Pointer
-from rulecraft.learn.cart.layout import (
+from rulecraft.learn.cart.workspace import (
     ID_MASK,
     NO_GAIN,
     Levels,
@@ -20,7 +20,7 @@ from rulecraft.learn.cart.layout import (
     rounded_gain,
 )
 from rulecraft.learn.criteria import class_mass, class_term, squared_error_gain
-from rulecraft.learn.level_order import sort_levels
+from rulecraft.learn.level_order import power_step, sort_levels
 
 # The most levels whose subsets are all tried. Each step down the tree may have twice the nodes,
 # so each gets one level fewer, down to the second figure.
@@ -44,9 +44,9 @@ def search_subsets(
 ) -> float:
     """The best gain. If it is at least `best`, then `levels.chosen` marks one side."""
     if node.n_classes == 0:
-        ceiling = _tally_numbers(words, node, limits, residuals, weights, levels)
+        ceiling = _sum_numbers_by_level(words, node, limits, residuals, weights, levels)
     else:
-        ceiling = _tally_classes(words, node, limits, labels, weights, levels)
+        ceiling = _sum_classes_by_level(words, node, limits, labels, weights, levels)
     # Results are held to the ceiling too, so that `best` can have no say in them.
     ceiling += node.mass * 2.0**-30
     if ceiling < best:
@@ -57,7 +57,7 @@ def search_subsets(
     if count > _TOO_FEW_TO_SORT and not (few and many_classes):
         refining = many_classes and node.stop - node.start >= _ROWS_TO_REFINE * count
         gain = NO_GAIN
-        for attempt in range(1 + _REFINEMENTS * refining):
+        for attempt in range(1 + _REFINEMENTS if refining else 1):
             if many_classes:
                 _project(node, levels, attempt > 0)
             found, unlimited = _best_prefix(node, limits, levels, gain)
@@ -71,7 +71,7 @@ def search_subsets(
 
 
 @inlined
-def _tally_numbers(
+def _sum_numbers_by_level(
     words: Pointer,
     node: Record,
     limits: Record,
@@ -109,7 +109,7 @@ def _tally_numbers(
 
 
 @inlined
-def _tally_classes(
+def _sum_classes_by_level(
     words: Pointer, node: Record, limits: Record, labels: Pointer, weights: Pointer, levels: Levels
 ) -> float:
     """Likewise for classes, where a key is the first label's share, less that in the node."""
@@ -139,16 +139,18 @@ def _tally_classes(
         ceiling -= class_mass(terms, weight, limits.criterion)
         level += 1
     levels.in_use[0], levels.starts[level], levels.first_entries[level] = level, n, n_entries
-    for each in range(level if node.n_classes == 2 else 0):
-        levels.keys[each] -= totals[0] / node.weight
+    if node.n_classes == 2:
+        for each in range(level):
+            levels.keys[each] -= totals[0] / node.weight
     return float(ceiling)
 
 
 @inlined
 def _project(node: Record, levels: Levels, refining: bool) -> None:
     """Set the keys by power iteration, starting from the chosen side or the heaviest level."""
-    count, keys, weights, direction = levels.in_use[0], levels.keys, levels.weights, levels.sums
-    owners, labels, sums = levels.entry_levels, levels.entry_labels, levels.entry_sums
+    count, keys, weights = variable(levels.in_use[0]), levels.keys, levels.weights
+    n_entries, direction = variable(levels.first_entries[count]), levels.sums
+    entries = levels.entry_levels, levels.entry_labels, levels.entry_sums
     heaviest, most = 0, 0.0
     for level in range(count):
         heaviest = level if weights[level] > most else heaviest
@@ -161,16 +163,7 @@ def _project(node: Record, levels: Levels, refining: bool) -> None:
     for _ in range(1 if refining else _POWER_STEPS):
         for label in range(node.n_classes):
             direction[label] = -mean * per_weight * levels.totals[label]
-        for entry in range(levels.first_entries[count]):
-            direction[labels[entry]] += keys[owners[entry]] * sums[entry]
-        for level in range(count):
-            keys[level] = 0.0
-        for entry in range(levels.first_entries[count]):
-            keys[owners[entry]] += direction[labels[entry]] * sums[entry]
-        mean = 0.0
-        for level in range(count):
-            mean += keys[level] * per_weight
-            keys[level] *= per_weight / weights[level]
+        mean = power_step(entries, n_entries, weights, count, per_weight, direction, keys)
 
 
 @inlined
@@ -195,8 +188,9 @@ def _best_prefix(node: Record, limits: Record, levels: Levels, best: float) -> t
         unlimited = max(unlimited, gain)
         better = (gain > best) & _allowed(node, limits, rows, weight)
         best, taken = (gain, position + 1) if better else (best, taken)
-    for position in range(count if taken else 0):
-        levels.chosen[levels.order[position]] = position < taken
+    if taken:
+        for position in range(count):
+            levels.chosen[levels.order[position]] = position < taken
     return best, unlimited
 
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from rulecraft.ir.spelling import spell_name
-from rulecraft.learn.cart.assembly import skeleton
-from rulecraft.learn.cart.grower import split_once
-from rulecraft.learn.cart.layout import Record
+from rulecraft.learn.cart.assembly import flat_nodes
 from rulecraft.learn.cart.presort import presort
 from rulecraft.learn.cart.problem import Problem
-from rulecraft.learn.cart.tree import Tree
+from rulecraft.learn.cart.scheduling import split_once
+from rulecraft.learn.cart.tree import GrownTree
+from rulecraft.learn.cart.workspace import Record
 from rulecraft.learn.trace import Candidate, NodeTrace, levels_text, range_text
 
 
-def trace_tree(tree: Tree, problem: Problem) -> tuple[NodeTrace, ...]:
+def trace_tree(tree: GrownTree, problem: Problem) -> tuple[NodeTrace, ...]:
     limits, inputs = problem.limits(), problem.data.inputs
     criterion = "entropy" if problem.criterion == "log_loss" else problem.criterion
-    flat = skeleton(tree, problem)
+    flat = flat_nodes(tree, problem)
     traced = []
     waiting = [(0, "")]
     while waiting:
@@ -56,14 +56,14 @@ def _candidates(
         root = stump.nodes[0]
         if root["left"]:
             gain = float(part.unscaled(root["gain"] / root["weight"]))
-            split = _branch(stump, alone, 0, 0, skeleton(stump, alone).cuts.tolist())
+            split = _branch(stump, alone, 0, 0, flat_nodes(stump, alone).cuts.tolist())
             found.append(Candidate(column.name, split, gain, max(impurity - gain, 0.0)))
         else:
             found.append(Candidate(column.name, "", note="no split is possible"))
     return tuple(found)
 
 
-def _branch(tree: Tree, problem: Problem, index: int, side: int, cuts: list[float]) -> str:
+def _branch(tree: GrownTree, problem: Problem, index: int, side: int, cuts: list[float]) -> str:
     """The condition that the training rows on one side of a split meet."""
     node = tree.nodes[index]
     child = tree.nodes[node["left"] + side]

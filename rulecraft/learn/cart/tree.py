@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulecraft.kernels import lean_kernel
-from rulecraft.learn.cart.layout import NODE, Records
+from rulecraft.learn.cart.workspace import NODE, Records
 from rulecraft.trees import Flags, Floats, Indices
 
 _ALL_SPLITS = np.empty(0, np.bool_)
 
 
 @dataclass(frozen=True)
-class Tree:
+class GrownTree:
     """`rows[start:stop]` are a node's training rows.
 
     However the tree was grown, its nodes are in the order in which one thread makes them,
@@ -23,14 +23,14 @@ class Tree:
     rows: Indices
     cuts: Floats
 
-    def keeping(self, splits: Flags) -> "Tree":
+    def keeping(self, splits: Flags) -> "GrownTree":
         """The subtree in which only the marked nodes stay split."""
         most_nodes = 2 * int(np.count_nonzero(splits)) + 1
-        return Tree(gathered(self.nodes, most_nodes, splits), self.rows, self.cuts)
+        return GrownTree(gathered(self.nodes, most_nodes, splits), self.rows, self.cuts)
 
 
 def gathered(source: Records, most_nodes: int, splits: Flags = _ALL_SPLITS) -> Records:
-    """A copy of the tree whose root is `source[0]`, in the order that `Tree` promises."""
+    """A copy of the tree whose root is `source[0]`, in the order that `GrownTree` promises."""
     nodes = np.empty(most_nodes, NODE)
     return nodes[: _gather(source, splits, nodes, np.empty((most_nodes, 2), np.int32))]
 

@@ -1,99 +1,168 @@
-"""Allocates what the growth kernel works in, since the kernel itself cannot."""
+"""The arrays that CART's kernels share.
+
+A node owns the positions `start:stop` of every per-row array, and a row's *id* is its position.
+Each split renumbers its rows, so a small node touches only a few lines of cache, and threads that
+grow different subtrees never write to the same place.
+
+A column is a sorted run of *words*, `rank << 32 | id`. Equal values have equal ranks, and missing
+values come last. The rank of a text is its code. Other ranks are spread out as the values are, so
+that the difference of two, the *margin*, measures a gap against the column's range.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rulecraft.kernels import inlined
+from rulecraft.kernels.memory import record
 from rulecraft.kernels.vectors import LANES
-from rulecraft.learn.cart.layout import (
-    DEPTH_FIRST,
-    NODE,
-    SPLIT,
-    STATE,
-    Levels,
-    Record,
-    Table,
-    Words,
-    Worker,
+from rulecraft.trees import Floats, Indices
+
+Words = NDArray[np.int64]
+Records = NDArray[np.void]
+Record = Any
+
+RANK_SHIFT = 32
+ID_MASK = 2**32 - 1
+MISSING_RANK = 2**31 - 1
+FIRST_MISSING_WORD = MISSING_RANK << RANK_SHIFT
+NO_GAIN = -1.0
+# Adding this many times a node's mass to a gain rounds off the gain's last bits.
+ROUNDER = 4096.0
+
+NODE = record(
+    weight=np.float64,
+    mass=np.float64,  # Impurity times weight.
+    value=np.float64,  # The mean, or the index of the heaviest class.
+    gain=np.float64,
+    start=np.int32,
+    stop=np.int32,
+    depth=np.int32,
+    n_classes=np.int32,  # Those present here. 0 where the target is searched as one number.
+    left=np.int32,  # The right child follows it. 0 at a leaf.
+    feature=np.int32,
+    cut=np.int32,  # How many of the column's present values go left.
+    missing_left=np.bool_,
+    # For text, a range of the cuts. Otherwise the rows on either side of the gap, or -1 where
+    # present values are split from missing ones.
+    low=np.int32,
+    high=np.int32,
 )
-from rulecraft.learn.cart.problem import Problem
-from rulecraft.learn.criteria import ENTROPY
-from rulecraft.learn.level_order import sorting_room
-from rulecraft.learn.queue import WAITING
 
-_FIRST_CUTS = 4096
-_UNLIMITED = 2**62
+# The best split that a search has found so far.
+# Of equal gains, the one with the widest margin wins, and then the first column.
+SPLIT = record(
+    gain=np.float64,
+    sufficient=np.float64,
+    margin=np.int32,
+    feature=np.int32,
+    cut=np.int32,
+    missing_left=np.bool_,
+)
 
+LIMITS = record(
+    min_weight_leaf=np.float64,
+    min_gain=np.float64,
+    min_mass=np.float64,  # Pruning is sure to remove any split of a node with less.
+    entropy_unit=np.float64,  # What 1 stands for in `Workspace.entropies`.
+    n_rows=np.int64,
+    n_columns=np.int64,
+    weighted=np.int64,
+    criterion=np.int64,
+    n_classes=np.int64,
+    max_depth=np.int64,
+    min_rows_split=np.int64,
+    min_rows_leaf=np.int64,
+    max_features=np.int64,
+    seed=np.int64,
+)
 
-def new_table(problem: Problem, limits: Record, words: Words) -> Table:
-    limits["n_columns"], limits["n_rows"] = words.shape
-    n_rows = len(problem.y)
-    entropies = np.empty(0, np.int64)
-    if limits["criterion"] == ENTROPY and not len(problem.weights):
-        counts = np.arange(n_rows + 1.0)
-        limits["entropy_unit"] = unit = 2.0 ** (n_rows.bit_length() + 5 - 61)
-        entropies = np.rint(counts * np.log2(np.maximum(counts, 1.0)) / unit).astype(np.int64)
-    max_leaves = problem.settings.max_leaf_nodes or n_rows
-    most_leaves = min(n_rows, max_leaves, 1 << min(int(limits["max_depth"]), 32))
-    return Table(
-        limits=limits,
-        nodes=np.empty(2 * most_leaves - 1, NODE),  # Pages that are never written cost nothing.
-        words=words,
-        n_levels=np.array([len(column.levels) for column in problem.data.inputs], np.int32),
-        y=problem.y,
-        weights=problem.weights,
-        entropies=entropies,
-        rows=np.arange(n_rows, dtype=np.int32),
-        new_ids=np.empty(n_rows, np.int32),
-        row_weights=np.empty(len(problem.weights)),
-        residuals=np.zeros(n_rows),
-        labels=np.empty(n_rows, np.int32),
-    )
+# The order in which open nodes are split.
+DEPTH_FIRST, BEST_FIRST, LARGEST_FIRST = range(3)
 
-
-def new_worker(table: Table, n_rows: int) -> Worker:
-    """A worker with nothing open, for nodes of up to `n_rows`."""
-    n_classes = int(table.limits["n_classes"])
-    # A node has no more levels than rows; one more is for missing values.
-    n_levels = min(int(table.n_levels.max()) + 1, n_rows)
-    state = np.zeros(1, STATE)[0]
-    state["order"], state["most_cuts"] = DEPTH_FIRST, _FIRST_CUTS
-    state["splits_left"] = state["pause_rows"] = _UNLIMITED
-    return Worker(
-        state=state,
-        queue=np.empty(n_rows // 2 + 1, WAITING),
-        cuts=np.empty(_FIRST_CUTS + 2 * n_levels + 1),
-        found=np.empty(2, SPLIT),
-        totals=np.empty(2 * n_classes),
-        spare=np.empty(n_rows + LANES, np.int64),
-        by_class=np.full(3 * n_classes, -1, np.int64),
-        columns=np.empty(len(table.words), np.int32),
-        levels=_new_levels(n_levels, n_classes, n_rows),
-    )
+STATE = record(
+    order=np.int64,
+    n_open=np.int64,
+    next_node=np.int64,
+    n_cuts=np.int64,
+    most_cuts=np.int64,  # With more than this, another split's cuts might not fit.
+    splits_left=np.int64,
+    pause_rows=np.int64,  # The kernel hands back any node with more rows, to be shared out.
+    rows_done=np.int64,  # Rows that have reached their leaf.
+    parent=np.int64,  # The node being split, or -1 while the root is searched.
+)
 
 
-def with_room_for_cuts(worker: Worker) -> Worker:
-    if worker.state["n_cuts"] <= worker.state["most_cuts"]:
-        return worker
-    cuts = np.empty(8 * len(worker.cuts))
-    cuts[: len(worker.cuts)] = worker.cuts
-    worker.state["most_cuts"] += len(cuts) - len(worker.cuts)
-    return worker._replace(cuts=cuts)
+class Workspace(NamedTuple):
+    """One tree in the making, which all threads see."""
+
+    limits: Record
+    nodes: Records
+    words: Words  # One row per column.
+    n_levels: Indices  # 0 where a column is not text.
+    y: Floats  # By training row, as is `weights`, which is empty if all are 1.
+    weights: Floats
+    entropies: Words  # `k log2 k` in fixed point, so that running sums do not drift.
+    # By id.
+    rows: Indices
+    new_ids: Indices
+    row_weights: Floats
+    residuals: Floats  # Weighted, about the node's mean.
+    labels: Indices  # Numbered within the node.
 
 
-def _new_levels(n_levels: int, n_classes: int, n_rows: int) -> Levels:
-    n_entries = min(n_rows, n_levels * max(n_classes, 1)) + 1
-    return Levels(
-        in_use=np.empty(1, np.int32),
-        starts=np.empty(n_levels + 1, np.int32),
-        weights=np.empty(n_levels),
-        first_entries=np.empty(n_levels + 1, np.int32),
-        entry_levels=np.empty(n_entries, np.int32),
-        entry_labels=np.zeros(n_entries, np.int32),
-        entry_sums=np.empty(n_entries),
-        keys=np.empty(n_levels),
-        numbers=np.arange(n_levels, dtype=np.int32),
-        sorting=np.empty(sorting_room(n_levels), np.int64),
-        order=np.empty(n_levels, np.int32),
-        chosen=np.empty(n_levels, np.int32),
-        totals=np.empty(n_classes),
-        sums=np.empty(n_classes + 1),
-    )
+class Levels(NamedTuple):
+    """A text column within one node. Each level has an *entry* for each class that it holds."""
+
+    in_use: Indices  # One number: how many levels the node has.
+    # By level, or by entry.
+    starts: Indices  # Into the node's words.
+    weights: Floats
+    first_entries: Indices
+    entry_levels: Indices
+    entry_labels: Indices
+    entry_sums: Floats
+    keys: Floats
+    numbers: Indices  # 0, 1, 2, …
+    sorting: Words
+    order: Indices
+    chosen: Indices
+    # By label.
+    totals: Floats
+    sums: Floats
+
+
+class Worker(NamedTuple):
+    """What one thread keeps to itself."""
+
+    state: Record
+    queue: Records  # Of the open nodes.
+    cuts: Floats
+    found: Records  # For each of the two new children, as is `totals`.
+    totals: Floats  # Weight per label.
+    spare: Words
+    by_class: Words  # Three rows of scratch.
+    columns: Indices  # Scratch for drawing `max_features` of them.
+    levels: Levels
+
+
+def new_words(n_columns: int, n_rows: int) -> Words:
+    """Room for words. Vectors read past a node's end, so valid words must follow the last."""
+    size = n_columns * n_rows
+    padded = np.empty(size + LANES, np.int64)
+    padded[size:] = 0
+    return padded[:size].reshape(n_columns, n_rows)
+
+
+@inlined
+def rounded_gain(gain: float, mass: float) -> float:
+    """A gain to 12 digits of the node's mass, so that rounding error does not decide a tie."""
+    rounder = mass * ROUNDER
+    return (min(max(gain, 0.0), mass) + rounder) - rounder
+
+
+@inlined
+def lightest_side(node: Record, limits: Record) -> float:
+    """The least weight that a side may have. Far enough down, a difference of sums is noise."""
+    return float(max(limits.min_weight_leaf * (1 - 2.0**-40), node.weight * 2.0**-44))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.kernels.intrinsics import variable
+from rulecraft.kernels.memory import record
 from rulecraft.learn.chaid.significance import log_chi_square_tail, log_f_tail, log_multiplier
 from rulecraft.learn.columns import Codes
 from rulecraft.trees import Flags, Floats
@@ -23,14 +24,12 @@ _WEIGHT, _MEAN, _SQUARES = range(3)
 # A relative difference this small is rounding error.
 _NOISE = 1e-11
 
-TEST = np.dtype(
-    [
-        ("n_groups", np.int64),
-        ("statistic", np.float64),
-        ("freedom", np.int64),
-        ("log_p", np.float64),
-        ("log_adjusted_p", np.float64),
-    ]
+TEST = record(
+    n_groups=np.int64,
+    statistic=np.float64,
+    freedom=np.int64,
+    log_p=np.float64,
+    log_adjusted_p=np.float64,
 )
 
 
@@ -45,7 +44,7 @@ class Merging(NamedTuple):
     min_weight: float
 
 
-class Space(NamedTuple):
+class Scratch(NamedTuple):
     """One thread's working arrays, with room for the predictor that has most categories."""
 
     table: Floats
@@ -57,10 +56,10 @@ class Space(NamedTuple):
     least: Floats
 
 
-def make_space(n_codes: int, n_classes: int) -> Space:
+def new_scratch(n_codes: int, n_classes: int) -> Scratch:
     alive, partner, searched, changed = np.empty((4, n_codes), np.int64)
     table = np.empty((n_codes, 1 + n_classes if n_classes else 3))
-    return Space(
+    return Scratch(
         table, alive, partner, np.empty(n_codes), searched, changed, np.empty(n_classes + 1)
     )
 
@@ -72,7 +71,7 @@ def merge_predictors(
     y: Floats,
     weights: Floats,
     variance: float,
-    space: Space,
+    scratch: Scratch,
     group_of: Counts,
     tests: NDArray[Any],
     first: int,
@@ -83,10 +82,10 @@ def merge_predictors(
     Groups are numbered in order of their first category. `y` is a class, or a number less the
     node's mean.
     """
-    n_classes, alive = merging.n_classes, space.alive
+    n_classes, alive = merging.n_classes, scratch.alive
     for feature in range(first, last):
         groups = group_of[merging.first_code[feature] : merging.first_code[feature + 1]]
-        table = space.table[: len(groups)]
+        table = scratch.table[: len(groups)]
         _tabulate(table, merging.codes[feature], n_classes, rows, y, weights)
         n_categories = variable(0)
         for code in range(len(groups)):
@@ -95,7 +94,7 @@ def merge_predictors(
                 groups[code] = alive[n_categories] = code
                 n_categories += 1
         ordinal, floating = merging.ordinal[feature], groups[-1] != ABSENT
-        n_groups = _merge(merging, table, space, n_categories, groups, ordinal, variance)
+        n_groups = _merge(merging, table, scratch, n_categories, groups, ordinal, variance)
         _number_groups(groups)
         test = tests[feature]
         test["n_groups"] = n_groups
@@ -104,7 +103,7 @@ def merge_predictors(
                 _chi_square_test(table, alive, n_groups, test)
             else:
                 _f_test(table, alive, n_groups, test)
-            multiplier = log_multiplier(n_categories, n_groups, ordinal, floating, space.log_p)
+            multiplier = log_multiplier(n_categories, n_groups, ordinal, floating, scratch.log_p)
             test["log_adjusted_p"] = test["log_p"] + multiplier
 
 
@@ -139,7 +138,7 @@ def _tabulate(
 def _merge(
     merging: Merging,
     table: Floats,
-    space: Space,
+    scratch: Scratch,
     count: int,
     joined: Counts,
     ordinal: bool,
@@ -151,7 +150,7 @@ def _merge(
     existed then, so the search is repeated only when an outdated pair comes out on top. This
     makes the work quadratic in the categories, where testing every pair each time is cubic.
     """
-    _, alive, partner, log_p, searched, changed, least = space
+    _, alive, partner, log_p, searched, changed, least = scratch
     for group in range(len(table)):
         log_p[group], partner[group], searched[group], changed[group] = math.inf, group, -1, 0
     clock, by_size = 0, False

@@ -21,7 +21,7 @@ from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset, Fitted, class_weights
 from rulecraft.learn.forest.bags import Bagger, predict_out_of_bag
 from rulecraft.learn.forest.growth import grow_tree
-from rulecraft.learn.forest.workspace import Limits, workspace
+from rulecraft.learn.forest.workspace import Limits, new_workspace
 from rulecraft.learn.settings import row_count, seed_of
 from rulecraft.learn.settings.ensembles import ForestSettings
 from rulecraft.support import progress
@@ -71,7 +71,7 @@ def _grow_trees(
 ) -> tuple[list[BinnedTree], Floats]:
     """A tree per pair of seeds, one for its bag and one for its splits, and each one's gains."""
     gains = np.empty((len(seeds), len(bins.missing)))
-    idle = [workspace(bins, limits) for _ in range(min(threads, len(seeds)))]
+    idle = [new_workspace(bins, limits) for _ in range(min(threads, len(seeds)))]
     with progress.task("Growing trees", len(seeds)) as advance:
 
         def grow(index: int) -> BinnedTree:

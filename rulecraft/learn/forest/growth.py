@@ -9,7 +9,7 @@ from rulecraft.kernels.intrinsics import ix, variable
 from rulecraft.kernels.vectors import as_pairs
 from rulecraft.learn.binned_trees import BinnedTree, write_split
 from rulecraft.learn.binning import Bins
-from rulecraft.learn.forest.search import best_split, summarize
+from rulecraft.learn.forest.search import best_split, summarise
 from rulecraft.learn.forest.workspace import Limits, Workspace
 from rulecraft.learn.queue import dequeue, enqueue
 from rulecraft.trees import LEAF, Floats
@@ -87,7 +87,7 @@ def _search_node(
     if node.rows < limits.min_rows_split or span.depth >= limits.max_depth:
         return n_cuts
     samples = work.samples[span.start : span.stop]
-    summary = summarize(samples, work.tallies, limits, limits.min_weight_share * weight)
+    summary = summarise(samples, work.histogram, limits, limits.min_weight_share * weight)
     if summary.gain_factor == 0.0:
         return n_cuts
     feature, gain, kept, count = best_split(bins, samples, summary, limits, work, seed + index)

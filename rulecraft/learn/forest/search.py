@@ -20,15 +20,15 @@ from rulecraft.learn.binning import Bins
 from rulecraft.learn.criteria import ENTROPY, GINI
 from rulecraft.learn.draws import draw_feature, random_share
 from rulecraft.learn.forest.scans import (
+    chance_gain,
     clear,
-    gain_by_luck,
+    fill_histogram,
     key_by_classes,
     key_by_sums,
     scan_entropy,
     scan_squares,
-    tally,
 )
-from rulecraft.learn.forest.workspace import Limits, Summary, Tallies, Workspace
+from rulecraft.learn.forest.workspace import Histogram, Limits, NodeSummary, Workspace
 from rulecraft.learn.level_order import sort_levels
 
 # Once a node holds less than this share of the rows, each of its cells in a column is on a cache
@@ -40,8 +40,8 @@ _LISTED_AT_ONCE = 6
 
 
 @inlined
-def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float) -> Summary:
-    """Read a node's samples into the tallies.
+def summarise(samples: Any, histogram: Histogram, limits: Limits, min_weight: float) -> NodeSummary:
+    """Read a node's samples into the histogram.
 
     Gini with two classes present is twice the squared error of a 0/1 target, which is quicker.
     """
@@ -50,8 +50,8 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
     for at in range(n_rows):
         sample = samples[ix(at)]
         offset = sample.y - first
-        tallies.pairs[ix(2 * at)] = sample.weight
-        tallies.pairs[ix(2 * at + 1)] = sample.weight * offset
+        histogram.pairs[ix(2 * at)] = sample.weight
+        histogram.pairs[ix(2 * at + 1)] = sample.weight * offset
         weight += sample.weight
         total += sample.weight * offset
         squares += sample.weight * offset * offset
@@ -61,49 +61,49 @@ def summarize(samples: Any, tallies: Tallies, limits: Limits, min_weight: float)
     if limits.n_classes and spread > 0.0:
         n_classes = 2
         if limits.n_classes > 2 or limits.criterion != GINI:
-            n_classes = _number_classes(samples, tallies)
+            n_classes = _number_classes(samples, histogram)
         if n_classes == 2 and limits.criterion == GINI:
             n_classes, factor = 0, 2.0 / (spread * spread)
         else:
-            _read_classes(samples, tallies)
+            _read_classes(samples, histogram)
     min_weight = max(min_weight, weight * _LIGHTEST_SHARE)
     mean, effective_rows = total / weight, weight * weight / squared_weights
     mass, width = squares - total * mean, n_classes + -n_classes % LANES
     class_squares = 0.0
     for number in range(n_classes):
-        class_squares += tallies.totals[ix(number)] * tallies.totals[ix(number)]
-    return Summary(
+        class_squares += histogram.totals[ix(number)] * histogram.totals[ix(number)]
+    return NodeSummary(
         n_rows, n_classes, width, weight, mean, mass, effective_rows, factor, class_squares,
         min_weight, limits.min_rows_leaf,
     )  # fmt: skip
 
 
 @inlined
-def _number_classes(samples: Any, tallies: Tallies) -> int:
+def _number_classes(samples: Any, histogram: Histogram) -> int:
     """Number the classes in order of appearance, total their weights, and count them."""
     count = 0
     for at in range(len(samples)):
-        label = tallies.labels[ix(count)] = int(samples[ix(at)].y)
-        count += tallies.label_totals[ix(label)] == 0.0
-        tallies.label_totals[ix(label)] += samples[ix(at)].weight
+        label = histogram.labels[ix(count)] = int(samples[ix(at)].y)
+        count += histogram.label_totals[ix(label)] == 0.0
+        histogram.label_totals[ix(label)] += samples[ix(at)].weight
     for number in range(count):
-        label = tallies.labels[ix(number)]
-        tallies.numbers[ix(label)] = number
-        tallies.totals[ix(number)] = tallies.label_totals[ix(label)]
-        tallies.label_totals[ix(label)] = 0.0
+        label = histogram.labels[ix(number)]
+        histogram.numbers[ix(label)] = number
+        histogram.totals[ix(number)] = histogram.label_totals[ix(label)]
+        histogram.label_totals[ix(label)] = 0.0
     return count
 
 
 @inlined
-def _read_classes(samples: Any, tallies: Tallies) -> None:
+def _read_classes(samples: Any, histogram: Histogram) -> None:
     for at in range(len(samples)):
-        number = tallies.classes[ix(at)] = tallies.numbers[ix(int(samples[ix(at)].y))]
-        tallies.pairs[ix(2 * at + 1)] = samples[ix(at)].weight * tallies.totals[ix(number)]
+        number = histogram.classes[ix(at)] = histogram.numbers[ix(int(samples[ix(at)].y))]
+        histogram.pairs[ix(2 * at + 1)] = samples[ix(at)].weight * histogram.totals[ix(number)]
 
 
 @inlined
 def best_split(
-    bins: Bins, samples: Any, node: Summary, limits: Limits, work: Workspace, seed: int
+    bins: Bins, samples: Any, node: NodeSummary, limits: Limits, work: Workspace, seed: int
 ) -> tuple[int, float, int, int]:
     """The best column (or -1), its gain, its row of `orders` and its number of codes.
 
@@ -123,9 +123,9 @@ def best_split(
         if count < 2:
             continue
         varied = True
-        rank, luck = _search_column(bins, feature, free, count, node, limits, work, best_merit)
-        if rank >= 0 and gain_of(rank) > best_merit + luck:
-            best_feature, best_merit, best_rank = feature, gain_of(rank) - luck, rank
+        rank, by_chance = _search_column(bins, feature, free, count, node, limits, work, best_merit)
+        if rank >= 0 and gain_of(rank) > best_merit + by_chance:
+            best_feature, best_merit, best_rank = feature, gain_of(rank) - by_chance, rank
             best_count, free = count, 1 - free
     kept, place = 1 - free, place_of(best_rank)
     if best_feature >= 0:
@@ -140,27 +140,27 @@ def _search_column(
     feature: int,
     row: int,
     count: int,
-    node: Summary,
+    node: NodeSummary,
     limits: Limits,
     work: Workspace,
     best_merit: float,
 ) -> tuple[int, float]:
-    """The scan's result for the codes in a row of `orders`, and the gain that luck would give."""
-    tallies, orders = work.tallies, work.orders
+    """The scan's result for the codes in a row of `orders`, and the gain to expect by chance."""
+    histogram, orders = work.histogram, work.orders
     codes, present = orders.codes[ix(row)], orders.present[ix(row)]
-    tally(tallies, codes, present, count, node)
-    order, luck, rank, is_hopeful = present, 0.0, -1, True
-    has_gaps = present[ix(count - 1)] == bins.missing[ix(feature)]
+    fill_histogram(histogram, codes, present, count, node)
+    order, by_chance, rank, can_win = present, 0.0, -1, True
+    has_missing = present[ix(count - 1)] == bins.missing[ix(feature)]
     if bins.is_text[ix(feature)]:
-        order, has_gaps = orders.order[ix(row)], False  # Missing text is just a level.
-        luck = gain_by_luck(tallies, count, node, limits.criterion)
-        is_hopeful = _order_levels(work, present, count, node, best_merit + luck, order)
-    if is_hopeful and limits.criterion == ENTROPY:
-        rank = scan_entropy(tallies, order, count, has_gaps, node)
-    elif is_hopeful:
-        rank = scan_squares(tallies, order, count, has_gaps, node)
-    clear(tallies, present, count, node)
-    return rank, luck
+        order, has_missing = orders.order[ix(row)], False  # Missing text is just a level.
+        by_chance = chance_gain(histogram, count, node, limits.criterion)
+        can_win = _order_levels(work, present, count, node, best_merit + by_chance, order)
+    if can_win and limits.criterion == ENTROPY:
+        rank = scan_entropy(histogram, order, count, has_missing, node)
+    elif can_win:
+        rank = scan_squares(histogram, order, count, has_missing, node)
+    clear(histogram, present, count, node)
+    return rank, by_chance
 
 
 @inlined
@@ -198,13 +198,13 @@ def _list_seen(seen: Any, highest: int, present: Any) -> int:
 
 @inlined
 def _order_levels(
-    work: Workspace, present: Any, count: int, node: Summary, bar: float, order: Any
+    work: Workspace, present: Any, count: int, node: NodeSummary, bar: float, order: Any
 ) -> bool:
     """Fill `order`, unless no order can gain more than `bar`. Says if it did."""
     keys = work.orders.keys
     if node.n_classes:
-        key_by_classes(work.tallies, present, keys, count, node)
-    elif key_by_sums(work.tallies.sums, present, keys, count, node) <= bar:
+        key_by_classes(work.histogram, present, keys, count, node)
+    elif key_by_sums(work.histogram.sums, present, keys, count, node) <= bar:
         return False
     sort_levels(present, keys, count, order, work.orders.words)
     return True

@@ -34,7 +34,7 @@ class Limits(NamedTuple):
     min_gain: float  # Per unit of the bag's weight.
 
 
-class Summary(NamedTuple):
+class NodeSummary(NamedTuple):
     """What the search needs to know about a node, whatever the column."""
 
     n_rows: int
@@ -50,7 +50,7 @@ class Summary(NamedTuple):
     min_rows: int
 
 
-class Tallies(NamedTuple):
+class Histogram(NamedTuple):
     """One column within one node. Its sums and cells are zero between columns.
 
     Classes are numbered within the node, so that the cost follows those that are present.
@@ -62,7 +62,7 @@ class Tallies(NamedTuple):
     stripes: Floats  # The same, `STRIPES` times over.
     rows: Floats  # Likewise in pairs, of which the first counts rows if `min_rows` needs that.
     classes: Indices  # Per sample.
-    cells: Floats  # Per code, a row of `Summary.width`: its weight per class.
+    cells: Floats  # Per code, a row of `NodeSummary.width`: its weight per class.
     # Per class.
     totals: Floats
     left: Floats
@@ -71,6 +71,11 @@ class Tallies(NamedTuple):
     # Per label.
     numbers: Indices
     label_totals: Floats
+    # The cells that are not zero, and each level's weight, for `level_order.power_step`.
+    entry_levels: Indices
+    entry_classes: Indices
+    entry_sums: Floats
+    level_weights: Floats
 
 
 class Orders(NamedTuple):
@@ -95,18 +100,18 @@ class Workspace(NamedTuple):
     cuts: Floats
     features: Indices
     gains: Floats  # Per column.
-    tallies: Tallies
+    histogram: Histogram
     orders: Orders
 
 
-def workspace(bins: Bins, limits: Limits) -> Workspace:
+def new_workspace(bins: Bins, limits: Limits) -> Workspace:
     """Room for any bag."""
     n_rows = len(bins.by_row)
     # Codes are listed 64 at a time, or all bytes at once, and any that is listed may be read.
     n_columns, n_codes = len(bins.missing), max(int(bins.missing.max()) | 63, 255) + 1
     n_leaves = min(n_rows, limits.max_leaves)
     width = limits.n_classes + -limits.n_classes % LANES
-    tallies = Tallies(
+    histogram = Histogram(
         pairs=np.empty(2 * n_rows),
         sums=aligned_zeros(2 * n_codes, np.float64),
         stripes=aligned_zeros(2 * STRIPES * n_codes, np.float64),
@@ -119,6 +124,10 @@ def workspace(bins: Bins, limits: Limits) -> Workspace:
         labels=np.empty(width + 1, np.int32),
         numbers=np.empty(width, np.int32),
         label_totals=np.zeros(width),
+        entry_levels=np.empty(n_rows + 1, np.int32),
+        entry_classes=np.empty(n_rows + 1, np.int32),
+        entry_sums=np.empty(n_rows + 1),
+        level_weights=np.empty(n_codes),
     )
     orders = Orders(
         codes=np.empty((2, n_rows), bins.by_row.dtype),
@@ -138,6 +147,6 @@ def workspace(bins: Bins, limits: Limits) -> Workspace:
         cuts=np.empty(most_cuts(bins, n_rows, 2 * n_leaves)),
         features=np.arange(n_columns, dtype=np.int32),
         gains=np.zeros(n_columns),
-        tallies=tallies,
+        histogram=histogram,
         orders=orders,
     )

@@ -7,12 +7,18 @@ import numpy as np
 from rulecraft.errors import DataError
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
-from rulecraft.learn.multiway.assembling import Cutter, binary_trees, compacted, count_leaves, gains
-from rulecraft.learn.multiway.growing import Grower, Tree
+from rulecraft.learn.multiway.assembly import (
+    ThresholdFinder,
+    binary_trees,
+    compacted,
+    count_leaves,
+    gains,
+)
+from rulecraft.learn.multiway.growth import Grower, MultiwayTree
 from rulecraft.learn.multiway.pruning import collapse, prune_and_route
-from rulecraft.learn.multiway.records import ENTRY, Growth, Pruning
 from rulecraft.learn.multiway.table import code_table
 from rulecraft.learn.multiway.tracing import trace_of
+from rulecraft.learn.multiway.workspace import ENTRY, Limits, Pruning
 from rulecraft.learn.settings import SingleTreeSettings, row_count
 from rulecraft.support.threads import thread_count
 from rulecraft.trees import TreeModel
@@ -33,8 +39,8 @@ def fit_multiway(
     threads = thread_count(settings.n_jobs)
     table = code_table(data, ignore_tiny_gaps=c45, threads=threads)
     min_weight = float(row_count(settings.min_samples_leaf, round(weights.sum())))
-    growth = Growth(c45, min_weight, int(settings.max_depth or data.n_rows))
-    grower = Grower(table, growth, data.n_classes, threads, traced=settings.trace)
+    limits = Limits(c45, min_weight, int(settings.max_depth or data.n_rows))
+    grower = Grower(table, limits, data.n_classes, threads, traced=settings.trace)
 
     tree = grower.grow(entries)
     if c45:
@@ -42,16 +48,16 @@ def fit_multiway(
     tree, depth = compacted(prune_and_route(table, entries, tree, pruning))
     _warn_of_identifiers(tree, data)
 
-    cutter = Cutter(data.inputs, table, on_data_values=c45)
+    finder = ThresholdFinder(data.inputs, table, on_data_values=c45)
     return Fitted(
-        model=TreeModel(data.target, data.inputs, binary_trees(tree, cutter, unit)),
+        model=TreeModel(data.target, data.inputs, binary_trees(tree, finder, unit)),
         importances=importances(tree.nodes["feature"], gains(tree), len(data.inputs)),
         details={"n_leaves": count_leaves(tree, table), "depth": depth},
-        trace=trace_of(tree, cutter, grower.contests, unit, c45=c45) if settings.trace else None,
+        trace=trace_of(tree, finder, grower.node_scores, unit, c45=c45) if settings.trace else None,
     )
 
 
-def _warn_of_identifiers(tree: Tree, data: Dataset) -> None:
+def _warn_of_identifiers(tree: MultiwayTree, data: Dataset) -> None:
     widest = tree.nodes[tree.nodes["n_children"].argmax()]
     if widest["n_children"] >= max(_MANY_BRANCHES, data.n_rows / 2):
         logging.getLogger("rulecraft").warning(

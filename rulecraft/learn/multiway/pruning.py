@@ -12,19 +12,19 @@ import numpy as np
 from rulecraft.kernels import inlined, kernel, lean_kernel, subkernel
 from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.building import with_room
-from rulecraft.learn.multiway.dividing import (
-    Space,
+from rulecraft.learn.multiway.growth import MultiwayTree, root_part
+from rulecraft.learn.multiway.partition import (
+    Scratch,
     copy_part,
     count_part,
-    divide,
-    make_space,
     most_branches,
+    new_scratch,
+    partition,
     size_of,
     weight_and_errors,
 )
-from rulecraft.learn.multiway.growing import Tree, root_part
-from rulecraft.learn.multiway.records import BY_CATEGORY, PART, TOLERANCE, Pruning, Records
-from rulecraft.learn.multiway.table import Table
+from rulecraft.learn.multiway.table import CodedTable
+from rulecraft.learn.multiway.workspace import BY_CATEGORY, PART, TOLERANCE, Pruning, Records
 from rulecraft.trees import LEAF, Floats
 
 _COLLAPSE_SLACK = 0.001
@@ -45,28 +45,30 @@ def collapse(nodes: Records) -> None:
             node["errors"] = errors
 
 
-def prune_and_route(table: Table, entries: Records, tree: Tree, pruning: Pruning) -> Tree:
+def prune_and_route(
+    table: CodedTable, entries: Records, tree: MultiwayTree, pruning: Pruning
+) -> MultiwayTree:
     """Prune from the leaves up, and give each split that remains its `missing_child`."""
     n_classes = tree.counts.shape[1]
-    space, stack = make_space(len(entries)), root_part(len(entries))
+    scratch, stack = new_scratch(len(entries)), root_part(len(entries))
     nodes, counts, n_nodes = _walk(
-        table, pruning, entries, space, stack, tree.nodes, tree.counts.ravel(), n_classes
+        table, pruning, entries, scratch, stack, tree.nodes, tree.counts.ravel(), n_classes
     )
-    return Tree(nodes[:n_nodes], counts[: n_nodes * n_classes].reshape(n_nodes, n_classes))
+    return MultiwayTree(nodes[:n_nodes], counts[: n_nodes * n_classes].reshape(n_nodes, n_classes))
 
 
 @kernel
 def _walk(
-    table: Table,
+    table: CodedTable,
     pruning: Pruning,
     entries: Records,
-    space: Space,
+    scratch: Scratch,
     stack: Records,
     nodes: Records,
     counts: Floats,
     n_classes: int,
 ) -> tuple[Records, Floats, int]:
-    """Visit each part twice: to count and divide its rows, and after its children to judge it.
+    """Visit each part twice: to count and partition its rows, and after its children to judge it.
 
     The node then stays, becomes a leaf, or takes its heaviest child's split and starts again.
     """
@@ -81,7 +83,7 @@ def _walk(
             if node["feature"] != LEAF:
                 part["opened"] = True
                 entries, stack, added = _open(
-                    table, node, entries, space, stack, height - 1, height
+                    table, node, entries, scratch, stack, height - 1, height
                 )
                 if added > node["n_children"]:
                     nodes = with_room(nodes, n_nodes + added)
@@ -103,7 +105,7 @@ def _walk(
             raised, limit = math.inf, node["errors"] + _PRUNING_SLACK
             if pruning.raising and nodes[heaviest]["feature"] != LEAF:
                 entries, raised = _errors_through(
-                    table, pruning, nodes, heaviest, part, entries, space, n_classes, limit
+                    table, pruning, nodes, heaviest, part, entries, scratch, n_classes, limit
                 )
             if as_leaf < limit and as_leaf < raised + _PRUNING_SLACK:
                 node["feature"] = LEAF
@@ -113,14 +115,20 @@ def _walk(
                 nodes[at] = nodes[heaviest]
                 node["branch"], part["opened"] = branch, False
                 continue
-        _route_missing(table, nodes, node, counts, n_classes, entries, part, space[0])
+        _route_missing(table, nodes, node, counts, n_classes, entries, part, scratch[0])
         height -= 1
     return nodes, counts, n_nodes
 
 
 @subkernel
 def _open(
-    table: Table, node: Any, entries: Records, space: Space, stack: Records, at: int, height: int
+    table: CodedTable,
+    node: Any,
+    entries: Records,
+    scratch: Scratch,
+    stack: Records,
+    at: int,
+    height: int,
 ) -> tuple[Records, Records, int]:
     """Divide the part `stack[at]` into parts at `stack[height:]`, and say how many there are."""
     part = stack[at]
@@ -132,7 +140,7 @@ def _open(
         part["free"], part["missing_stop"] = part["stop"], part["missing_start"]
     start, stop, free = part["start"], part["stop"], part["free"]
     stack = with_room(stack, height + most_branches(table, node, size))
-    added = divide(table, node, entries, start, stop, space, stack, height)
+    added = partition(table, node, entries, start, stop, scratch, stack, height)
     for child in range(height, height + added):
         stack[child]["free"] = free
     return entries, stack, added
@@ -158,13 +166,13 @@ def _add_branches(
 
 @subkernel
 def _errors_through(
-    table: Table,
+    table: CodedTable,
     pruning: Pruning,
     nodes: Records,
     subtree: int,
     rows: Any,
     entries: Records,
-    space: Space,
+    scratch: Scratch,
     n_classes: int,
     limit: float,
 ) -> tuple[Records, float]:
@@ -181,7 +189,7 @@ def _errors_through(
             count_part(stack[height], entries, counts)
             errors += _estimated_errors(counts, pruning)
             continue
-        entries, stack, added = _open(table, nodes[at], entries, space, stack, height, height)
+        entries, stack, added = _open(table, nodes[at], entries, scratch, stack, height, height)
         for child in range(height, height + added):
             stack[child]["node"] = _child(nodes, nodes[at], stack[child]["branch"])
         height += added
@@ -260,7 +268,7 @@ def _child(nodes: Records, node: Any, branch: int) -> int:
 
 @subkernel
 def _route_missing(
-    table: Table,
+    table: CodedTable,
     nodes: Records,
     node: Any,
     counts: Floats,

@@ -17,7 +17,7 @@ _LEAST_GAP = 1e-5
 _NARROW = 0.01
 
 
-class Table(NamedTuple):
+class CodedTable(NamedTuple):
     """A code is a category's index, or a value's rank. A column's `n_codes` means missing."""
 
     codes: Codes  # One row per column.
@@ -29,7 +29,7 @@ class Table(NamedTuple):
     least_gap: Floats
 
 
-def code_table(data: Dataset, *, ignore_tiny_gaps: bool, threads: int) -> Table:
+def code_table(data: Dataset, *, ignore_tiny_gaps: bool, threads: int) -> CodedTable:
     codes = np.empty((len(data.inputs), data.n_rows), np.uint32)
     distinct = parallel_map(
         lambda at: _code_column(data.inputs[at], data.columns[at], codes[at]),
@@ -39,14 +39,14 @@ def code_table(data: Dataset, *, ignore_tiny_gaps: bool, threads: int) -> Table:
     n_codes = np.array([len(values) for values in distinct], np.int64)
     half_spans = np.array([v[-1] / 2 - v[0] / 2 if len(v) else 0.0 for v in distinct])
     gaps = _LEAST_GAP * np.minimum(half_spans, _NARROW / 2) / (_NARROW / 2)
-    return Table(
+    return CodedTable(
         codes=codes,
         n_codes=n_codes,
         nominal=np.array([is_categorical(column) for column in data.inputs]),
         has_missing=codes.max(axis=1) == n_codes,
         values=np.concatenate(distinct),
         first_value=np.cumsum(n_codes) - n_codes,
-        least_gap=gaps * ignore_tiny_gaps,
+        least_gap=gaps if ignore_tiny_gaps else np.zeros_like(gaps),
     )
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from rulecraft.ir import Input
 from rulecraft.ir.spelling import spell_name
-from rulecraft.learn.multiway.assembling import Cutter, masses
-from rulecraft.learn.multiway.growing import Contest, Tree
-from rulecraft.learn.multiway.records import (
+from rulecraft.learn.multiway.assembly import ThresholdFinder, masses
+from rulecraft.learn.multiway.growth import MultiwayTree, NodeScores
+from rulecraft.learn.multiway.workspace import (
     BELOW_AVERAGE,
     BY_CATEGORY,
     NO_SPLIT,
@@ -23,18 +23,23 @@ _VERDICTS = {
 
 
 def trace_of(
-    tree: Tree, cutter: Cutter, contests: dict[int, Contest], unit: float, *, c45: bool
+    tree: MultiwayTree,
+    finder: ThresholdFinder,
+    node_scores: dict[int, NodeScores],
+    unit: float,
+    *,
+    c45: bool,
 ) -> tuple[NodeTrace, ...]:
     weights = tree.counts.sum(axis=1)
     entropies = (masses(tree.counts) / weights).tolist()
-    bounds = cutter.thresholds(tree.nodes["feature"], tree.nodes).tolist()
+    bounds = finder.thresholds(tree.nodes["feature"], tree.nodes).tolist()
     traced = []
     waiting = [(0, 0, "")]
     while waiting:
         at, depth, branch = waiting.pop()
         node = tree.nodes[at]
-        contest = contests.get(int(node["origin"]))
-        column = None if node["feature"] == LEAF else cutter.inputs[node["feature"]]
+        scored = node_scores.get(int(node["origin"]))
+        column = None if node["feature"] == LEAF else finder.inputs[node["feature"]]
         traced.append(
             NodeTrace(
                 depth=depth,
@@ -42,39 +47,39 @@ def trace_of(
                 rows=float(weights[at]) * unit,
                 criterion="entropy",
                 impurity=entropies[at],
-                candidates=_candidates(contest, cutter, entropies[at], c45) if contest else (),
+                candidates=_candidates(scored, finder, entropies[at], c45) if scored else (),
                 chosen=column.name if column else None,
-                note=_note(contest, float(weights[at]), unit, is_leaf=column is None),
+                note=_note(scored, float(weights[at]), unit, is_leaf=column is None),
             )
         )
         for offset in reversed(range(node["n_children"] if column else 0)):
             child = node["first_child"] + offset
             text = _branch_text(
-                cutter.inputs[node["feature"]], int(tree.nodes[child]["branch"]), bounds[at]
+                finder.inputs[node["feature"]], int(tree.nodes[child]["branch"]), bounds[at]
             )
             waiting.append((child, depth + 1, text))
     return tuple(traced)
 
 
-def _note(contest: Contest | None, weight: float, unit: float, *, is_leaf: bool) -> str:
-    if contest is None:
+def _note(scored: NodeScores | None, weight: float, unit: float, *, is_leaf: bool) -> str:
+    if scored is None:
         return ""
-    notes = ["pruned"] if is_leaf and contest.was_split else []
-    if abs(contest.weight - weight) > TOLERANCE * weight:
-        notes.append(f"scored on {round(contest.weight * unit, 2):,.10g} rows, before raising")
+    notes = ["pruned"] if is_leaf and scored.was_split else []
+    if abs(scored.weight - weight) > TOLERANCE * weight:
+        notes.append(f"scored on {round(scored.weight * unit, 2):,.10g} rows, before raising")
     return "; ".join(notes)
 
 
 def _candidates(
-    contest: Contest, cutter: Cutter, entropy: float, c45: bool
+    scored: NodeScores, finder: ThresholdFinder, entropy: float, c45: bool
 ) -> tuple[Candidate, ...]:
-    features = np.flatnonzero(contest.scores["verdict"] != NO_SPLIT)
-    scores = contest.scores[features]
+    features = np.flatnonzero(scored.scores["verdict"] != NO_SPLIT)
+    scores = scored.scores[features]
     found = []
     for feature, score, bound in zip(
-        features, scores, cutter.thresholds(features, scores).tolist(), strict=True
+        features, scores, finder.thresholds(features, scores).tolist(), strict=True
     ):
-        column, gain = cutter.inputs[feature], float(score["gain"])
+        column, gain = finder.inputs[feature], float(score["gain"])
         by_category = f"a branch for each {spell_name(column.name)}"
         found.append(
             Candidate(

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 
 from rulecraft.learn.cart.assembly import assemble
-from rulecraft.learn.cart.grower import grow
+from rulecraft.learn.cart.cross_validation import (
+    Fold,
+    FoldLoss,
+    choose_alpha,
+    plan_folds,
+    score_folds,
+)
 from rulecraft.learn.cart.presort import presort
 from rulecraft.learn.cart.problem import Problem
-from rulecraft.learn.cart.pruning import Path, capped
+from rulecraft.learn.cart.pruning import PruningPath, capped
+from rulecraft.learn.cart.scheduling import grow
 from rulecraft.learn.cart.tracing import trace_tree
-from rulecraft.learn.cart.tree import Tree
-from rulecraft.learn.cart.validation import Fold, Trial, choose_alpha, plan_folds, run_trials
+from rulecraft.learn.cart.tree import GrownTree
 from rulecraft.learn.dataset import Dataset, Fitted
 from rulecraft.learn.settings.single_trees import CartSettings
 from rulecraft.support import progress
@@ -22,16 +28,18 @@ from rulecraft.trees import Floats, TreeModel
 def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
     """Learn one tree. With `ccp_alpha="cv"`, the details include `ccp_alpha` and `cv_score`."""
     problem = Problem.of(data, settings)
-    tree, trials = _grow(problem, plan_folds(data, problem) if settings.ccp_alpha == "cv" else [])
+    tree, fold_losses = _grow(
+        problem, plan_folds(data, problem) if settings.ccp_alpha == "cv" else []
+    )
     details: dict[str, Any] = {}
     if settings.ccp_alpha == "cv":
-        path = Path.of(tree)
-        alpha, score = choose_alpha(path, trials) if trials else (0.0, None)
+        path = PruningPath.of(tree)
+        alpha, score = choose_alpha(path, fold_losses) if fold_losses else (0.0, None)
         details = {"ccp_alpha": float(problem.unscaled(alpha)), "cv_score": score}
         tree = tree.keeping(path.splits_at(alpha))
     elif settings.ccp_alpha:
         alpha = float(problem.scaled(float(settings.ccp_alpha)))
-        tree = tree.keeping(Path.of(tree).splits_at(alpha))
+        tree = tree.keeping(PruningPath.of(tree).splits_at(alpha))
     trees, importances = assemble(tree, problem)
     details |= {"n_leaves": len(trees.values), "depth": int(tree.nodes["depth"].max())}
     return Fitted(
@@ -46,7 +54,7 @@ def pruning_path(data: Dataset, settings: CartSettings) -> tuple[Floats, Floats]
     """The alphas at which the tree shrinks, from 0 up, and its leaves' total impurity at each."""
     problem = Problem.of(data, replace(settings, ccp_alpha=0.0))
     tree = _grow(problem, [])[0]
-    nodes, path = tree.nodes, Path.of(tree)
+    nodes, path = tree.nodes, PruningPath.of(tree)
     steps = np.flatnonzero(path.steps)
     steps = steps[np.argsort(path.alphas[steps], kind="stable")]
     unpruned = nodes["mass"][nodes["left"] == 0].sum() / nodes[0]["weight"]
@@ -54,14 +62,14 @@ def pruning_path(data: Dataset, settings: CartSettings) -> tuple[Floats, Floats]
     return problem.unscaled(np.append(0.0, path.alphas[steps])), problem.unscaled(impurities)
 
 
-def _grow(problem: Problem, folds: list[Fold]) -> tuple[Tree, list[Trial]]:
+def _grow(problem: Problem, folds: list[Fold]) -> tuple[GrownTree, list[FoldLoss]]:
     """The unpruned tree, and the folds' results."""
     settings, columns, n_rows = problem.settings, problem.data.columns, len(problem.y)
     threads = problem.threads
     total = n_rows + sum(int(np.count_nonzero(train)) for train, _ in folds)
     with progress.task("Growing the tree", total) as report:
         words = [presort(columns, problem.is_text, threads)]
-        trials = run_trials(problem, words[0], folds, threads, report) if folds else []
-        # Handing over the only reference lets the grower free the words when it is done.
+        fold_losses = score_folds(problem, words[0], folds, threads, report) if folds else []
+        # Handing over the only reference lets the scheduler free the words when it is done.
         tree = grow(problem, words.pop(), threads, report)
-    return capped(tree, settings.max_rules), trials
+    return capped(tree, settings.max_rules), fold_losses

@@ -12,16 +12,16 @@ import numpy as np
 from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.criteria import xlog2x
-from rulecraft.learn.multiway.dividing import HALF, LOWER_HALF, make_space, sort_by_code
-from rulecraft.learn.multiway.records import (
+from rulecraft.learn.multiway.partition import HALF, LOWER_HALF, new_scratch, sort_by_code
+from rulecraft.learn.multiway.table import CodedTable
+from rulecraft.learn.multiway.workspace import (
     ADMISSIBLE,
     BY_CATEGORY,
     NOT_WORTH_A_CUT,
     TOLERANCE,
-    Growth,
+    Limits,
     Records,
 )
-from rulecraft.learn.multiway.table import Table
 from rulecraft.trees import Floats
 
 # Counting beats sorting until the histogram has this many cells for each row of the node.
@@ -36,9 +36,9 @@ def xlog2x_table(n_rows: int) -> Floats:
     return whole * np.log2(np.maximum(whole, 1.0))
 
 
-def scoring_space(n_entries: int, n_classes: int) -> tuple[Any, ...]:
+def search_scratch(n_entries: int, n_classes: int) -> tuple[Any, ...]:
     """What one thread needs to score nodes of up to this size."""
-    return *make_space(n_entries), np.empty(_CELLS_PER_ROW * n_entries), np.empty((3, n_classes))
+    return *new_scratch(n_entries), np.empty(_CELLS_PER_ROW * n_entries), np.empty((3, n_classes))
 
 
 @inlined
@@ -50,20 +50,20 @@ def _xlog2x(x: float, known: Floats) -> float:
 
 @lean_kernel
 def score_columns(
-    table: Table,
-    growth: Growth,
+    table: CodedTable,
+    limits: Limits,
     entries: Records,
     parts: Records,
     counts: Floats,
     logs: Floats,
-    space: Any,
+    scratch: Any,
     scores: Records,
     first: int,
     last: int,
 ) -> None:
     """Fill `scores[column, node]`, which start as zeros, for the columns from first to last."""
     n_classes = counts.shape[1]
-    cells, words, tally, histogram, sums = space
+    cells, words, tally, histogram, sums = scratch
     for feature in range(first, last):
         column, n_codes = table.codes[feature], table.n_codes[feature]
         values = table.values[table.first_value[feature] :]
@@ -84,10 +84,10 @@ def score_columns(
                 continue
             score = scores[feature, node]
             if table.nominal[feature]:
-                _score_categories(growth, cells, n_cells, weight, sums, logs, score)
+                _score_categories(limits, cells, n_cells, weight, sums, logs, score)
             else:
                 gap = table.least_gap[feature]
-                _score_cuts(growth, cells, n_cells, weight, sums, logs, values, gap, score)
+                _score_cuts(limits, cells, n_cells, weight, sums, logs, values, gap, score)
 
 
 @inlined
@@ -154,7 +154,7 @@ def _gain_ratio(gain: float, branch_terms: float, known: float, weight: float) -
 
 @subkernel
 def _score_categories(
-    growth: Growth,
+    limits: Limits,
     cells: Records,
     n_cells: int,
     weight: float,
@@ -175,7 +175,7 @@ def _score_categories(
             class_terms += _xlog2x(sums[1, cells[index]["label"]], logs)
             sums[1, cells[index]["label"]] = 0.0
         branch_terms += _xlog2x(branch_weight, logs)
-        large_branches += branch_weight > growth.min_weight - TOLERANCE
+        large_branches += branch_weight > limits.min_weight - TOLERANCE
         start = stop
     if large_branches >= 2:
         saved = (_xlog2x(known, logs) - terms_before) - (branch_terms - class_terms)
@@ -186,7 +186,7 @@ def _score_categories(
 
 @subkernel
 def _score_cuts(
-    growth: Growth,
+    limits: Limits,
     cells: Records,
     n_cells: int,
     weight: float,
@@ -198,8 +198,8 @@ def _score_cuts(
 ) -> None:
     known, terms = _open_scan(sums, logs)
     mass = _xlog2x(known, logs) - terms
-    required = growth.min_weight
-    if growth.c45 and 0.1 * known / sums.shape[1] > required:
+    required = limits.min_weight
+    if limits.c45 and 0.1 * known / sums.shape[1] > required:
         required = min(0.1 * known / sums.shape[1], _MOST_REQUIRED)
     required -= TOLERANCE
     margin = TOLERANCE * weight
@@ -223,7 +223,7 @@ def _score_cuts(
         return
     cut, above = variable(cells[best]["row"]), variable(cells[best + 1]["row"])
     gain = best_saved / weight
-    if growth.c45:
+    if limits.c45:
         gain -= math.log2(n_cuts) / weight
         cut = _last_code_up_to_middle(values, cut, above)
     branch_terms = xlog2x(best_left) + xlog2x(known - best_left)

@@ -57,7 +57,7 @@ SCORE = record(
 )
 
 
-class Growth(NamedTuple):
+class Limits(NamedTuple):
     """How a tree is grown."""
 
     c45: bool  # Gain ratio, and C4.5's rules for numbers; otherwise plain gain.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.learn.building import TreeBuilder, importances
-from rulecraft.learn.chaid.merging import TEST, Counts, Merging, make_space, merge_predictors
+from rulecraft.learn.chaid.merging import TEST, Counts, Merging, merge_predictors, new_scratch
 from rulecraft.learn.chaid.predictors import Grouping, make_predictors
 from rulecraft.learn.columns import Codes, over_columns
 from rulecraft.learn.dataset import Dataset, Fitted
@@ -34,7 +34,7 @@ class _Sample:
 
 
 @dataclass(frozen=True)
-class _Contest:
+class _NodeScores:
     """Each predictor's merged categories at a node, and the test of them."""
 
     group_of: Counts
@@ -71,15 +71,15 @@ class _Grower:
         with progress.task("Growing the tree") as advance:
             while waiting:
                 node, depth, branch, sample = waiting.pop()
-                contest = self._contest(sample, depth)
-                winner = None if contest is None else self._winner(contest)
+                scored = self._score_predictors(sample, depth)
+                winner = None if scored is None else self._winner(scored)
                 if self.settings.trace:
-                    traced.append(self._trace(depth, branch, sample, contest, winner))
-                if contest is None or winner is None:
+                    traced.append(self._trace(depth, branch, sample, scored, winner))
+                if scored is None or winner is None:
                     self.builder.leaf(node, sample.values, sample.weight * self.unit, sample.counts)
                     leaf_depths.append(depth)
                 else:
-                    waiting += reversed(self._split(node, depth, sample, contest, winner))
+                    waiting += reversed(self._split(node, depth, sample, scored, winner))
                 advance(1)
         return Fitted(
             model=TreeModel(data.target, data.inputs, self.builder.build()),
@@ -104,7 +104,7 @@ class _Grower:
         variance = float((y * y * weights).sum()) / weight
         return _Sample(rows, y, weights, weight, np.array([mean]), None, variance)
 
-    def _contest(self, sample: _Sample, depth: int) -> _Contest | None:
+    def _score_predictors(self, sample: _Sample, depth: int) -> _NodeScores | None:
         if depth == self.settings.max_depth or sample.weight < self.min_parent:
             return None
         if sample.impurity <= 0.0:
@@ -114,28 +114,28 @@ class _Grower:
         node = (sample.rows, sample.y, sample.weights, sample.impurity)
 
         def merge(first: int, last: int) -> None:
-            space = make_space(self.most_codes, self.data.n_classes)
-            merge_predictors(self.merging, *node, space, group_of, tests, first, last)
+            scratch = new_scratch(self.most_codes, self.data.n_classes)
+            merge_predictors(self.merging, *node, scratch, group_of, tests, first, last)
 
         over_columns(merge, len(sample.rows), len(tests), self.threads)
-        return _Contest(group_of, tests)
+        return _NodeScores(group_of, tests)
 
-    def _winner(self, contest: _Contest) -> int | None:
-        log_p = np.where(contest.tests["n_groups"] > 1, contest.tests["log_adjusted_p"], np.inf)
+    def _winner(self, scored: _NodeScores) -> int | None:
+        log_p = np.where(scored.tests["n_groups"] > 1, scored.tests["log_adjusted_p"], np.inf)
         lowest = float(log_p.min())
         if lowest == math.inf or min(lowest, 0.0) > math.log(self.settings.alpha_split):
             return None
         # The first predictor wins a tie, however the rounding fell.
         return int(np.argmax(log_p <= lowest * (1 + math.copysign(1e-10, lowest))))
 
-    def _grouping(self, contest: _Contest, feature: int) -> Grouping:
+    def _grouping(self, scored: _NodeScores, feature: int) -> Grouping:
         first, last = self.merging.first_code[feature : feature + 2]
-        return Grouping(self.predictors[feature], contest.group_of[first:last])
+        return Grouping(self.predictors[feature], scored.group_of[first:last])
 
     def _split(
-        self, node: int, depth: int, sample: _Sample, contest: _Contest, feature: int
+        self, node: int, depth: int, sample: _Sample, scored: _NodeScores, feature: int
     ) -> list[tuple[int, int, str, _Sample]]:
-        grouping = self._grouping(contest, feature)
+        grouping = self._grouping(scored, feature)
         branch_of = grouping.group_of.take(self.merging.codes[feature].take(sample.rows))
         sizes = np.bincount(branch_of)
         # NumPy sorts narrow integers by counting.
@@ -149,9 +149,14 @@ class _Grower:
         return list(zip(nodes, [depth + 1] * len(nodes), texts, children, strict=True))
 
     def _trace(
-        self, depth: int, branch: str, sample: _Sample, contest: _Contest | None, winner: int | None
+        self,
+        depth: int,
+        branch: str,
+        sample: _Sample,
+        scored: _NodeScores | None,
+        winner: int | None,
     ) -> NodeTrace:
-        candidates = () if contest is None else self._candidates(contest)
+        candidates = () if scored is None else self._candidates(scored)
         return NodeTrace(
             depth=depth,
             branch=branch,
@@ -163,18 +168,18 @@ class _Grower:
             note="no split is significant" if candidates and winner is None else "",
         )
 
-    def _candidates(self, contest: _Contest) -> tuple[Candidate, ...]:
+    def _candidates(self, scored: _NodeScores) -> tuple[Candidate, ...]:
         return tuple(
             Candidate(
                 column=self.data.inputs[feature].name,
-                split=" | ".join(self._grouping(contest, feature).texts()),
+                split=" | ".join(self._grouping(scored, feature).texts()),
                 statistic=statistic,
                 degrees_of_freedom=freedom,
                 p_value=math.exp(log_p),
                 adjusted_p_value=math.exp(min(log_adjusted, 0.0)),
             )
             for feature, (n_groups, statistic, freedom, log_p, log_adjusted) in enumerate(
-                contest.tests.tolist()
+                scored.tests.tolist()
             )
             if n_groups > 1
         )

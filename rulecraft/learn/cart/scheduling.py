@@ -8,8 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulecraft.learn.cart.growth import ALL_STEPS, DIVIDE, SETTLE, SWEEP, advance
-from rulecraft.learn.cart.layout import (
+from rulecraft.learn.cart.allocation import new_worker, new_workspace, with_room_for_cuts
+from rulecraft.learn.cart.growth import ALL_STEPS, ENQUEUE, SPLIT_ROWS, SWEEP, grow_nodes
+from rulecraft.learn.cart.problem import Problem
+from rulecraft.learn.cart.tree import GrownTree, gathered
+from rulecraft.learn.cart.workspace import (
     BEST_FIRST,
     DEPTH_FIRST,
     LARGEST_FIRST,
@@ -17,9 +20,6 @@ from rulecraft.learn.cart.layout import (
     Words,
     Worker,
 )
-from rulecraft.learn.cart.problem import Problem
-from rulecraft.learn.cart.tree import Tree, gathered
-from rulecraft.learn.cart.workspace import new_table, new_worker, with_room_for_cuts
 from rulecraft.support.progress import Advance
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Floats
@@ -29,35 +29,35 @@ _SHARED_CELLS = 2**17
 _SUBTREES_PER_THREAD = 4
 
 
-def grow(problem: Problem, words: Words, threads: int, report: Advance) -> Tree:
+def grow(problem: Problem, words: Words, threads: int, report: Advance) -> GrownTree:
     """Grow a whole tree. This uses `words` up. `report` hears of rows that reach their leaves."""
     threads = threads if words.size >= _SHARED_CELLS else 1
-    grower = _Grower(problem, problem.limits(), words, threads, report)
+    scheduler = _Scheduler(problem, problem.limits(), words, threads, report)
     del words
-    return grower.grow(0)
+    return scheduler.grow(0)
 
 
-def split_once(problem: Problem, limits: Record, words: Words, depth: int) -> Tree:
+def split_once(problem: Problem, limits: Record, words: Words, depth: int) -> GrownTree:
     """The best split of a node at `depth`, however little it gains, as a tree."""
     limits = limits.copy()
     limits["max_depth"], limits["max_features"], limits["min_gain"] = depth + 1, len(words), 0.0
-    return _Grower(problem, limits, words, 1, lambda rows: None).grow(depth)
+    return _Scheduler(problem, limits, words, 1, lambda rows: None).grow(depth)
 
 
-class _Grower:
+class _Scheduler:
     def __init__(
         self, problem: Problem, limits: Record, words: Words, threads: int, report: Advance
     ) -> None:
-        self.table = new_table(problem, limits, words)
+        self.work = new_workspace(problem, limits, words)
         self.threads = threads
         self.report = report
         self.n_columns, self.n_rows = words.shape
         self.max_leaves = problem.settings.max_leaf_nodes
 
-    def grow(self, depth: int) -> Tree:
-        root = self.table.nodes[0]
+    def grow(self, depth: int) -> GrownTree:
+        root = self.work.nodes[0]
         root["start"], root["stop"], root["depth"] = 0, self.n_rows, depth
-        worker = new_worker(self.table, self.n_rows)
+        worker = new_worker(self.work, self.n_rows)
         state = worker.state
         if self.threads > 1:
             state["order"] = LARGEST_FIRST
@@ -68,15 +68,15 @@ class _Grower:
         n_nodes, cuts = int(state["next_node"]), [worker.cuts[: state["n_cuts"]]]
         if state["order"] == LARGEST_FIRST:
             n_nodes += self._grow_subtrees(worker, cuts)
-        scattered, rows = self.table.nodes, self.table.rows
-        del self.table  # Frees the words, the largest array, before the nodes are copied.
+        scattered, rows = self.work.nodes, self.work.rows
+        del self.work  # Frees the words, the largest array, before the nodes are copied.
         in_order = state["order"] == DEPTH_FIRST
         nodes = scattered[:n_nodes] if in_order else gathered(scattered, n_nodes)
-        return Tree(nodes, rows, np.concatenate(cuts))
+        return GrownTree(nodes, rows, np.concatenate(cuts))
 
     def _run(self, worker: Worker) -> Worker:
-        """Split open nodes until none is left or, going by size, they are small enough to deal."""
-        table, state = self.table, worker.state
+        """Split open nodes until none is left, or all are small enough for one thread each."""
+        work, state = self.work, worker.state
         small = 0
         if state["order"] == LARGEST_FIRST:
             share = self.n_rows // (_SUBTREES_PER_THREAD * self.threads)
@@ -89,7 +89,7 @@ class _Grower:
                 helpers = helpers or self._new_helpers(worker)
                 self._split_together(worker, helpers)
             else:
-                advance(table, worker, ALL_STEPS, 0, self.n_columns)
+                grow_nodes(work, worker, ALL_STEPS, 0, self.n_columns)
             self.report(int(state["rows_done"]))
             state["rows_done"] = 0
             if not (state["n_open"] and state["splits_left"]):
@@ -98,13 +98,13 @@ class _Grower:
                 return worker
 
     def _split_together(self, worker: Worker, helpers: list[Worker]) -> None:
-        advance(self.table, worker, DIVIDE, 0, 0)
+        grow_nodes(self.work, worker, SPLIT_ROWS, 0, 0)
         team = [worker, *helpers]
         for helper in helpers:
             helper.found[:] = worker.found
         edges = [self.n_columns * index // len(team) for index in range(len(team) + 1)]
         parallel_map(
-            lambda share: advance(self.table, share[0], SWEEP, *share[1]),
+            lambda share: grow_nodes(self.work, share[0], SWEEP, *share[1]),
             zip(team, pairwise(edges), strict=True),
             len(team),
         )
@@ -112,7 +112,7 @@ class _Grower:
             for side, (ours, theirs) in enumerate(zip(worker.found, helper.found, strict=True)):
                 if (theirs["gain"], theirs["margin"]) > (ours["gain"], ours["margin"]):
                     worker.found[side] = theirs
-        advance(self.table, worker, SETTLE, 0, 0)
+        grow_nodes(self.work, worker, ENQUEUE, 0, 0)
 
     def _grow_subtrees(self, top: Worker, cuts: list[Floats]) -> int:
         """Grow each open node in its own range of the nodes. Adds to `cuts`; counts new nodes."""
@@ -122,7 +122,7 @@ class _Grower:
             firsts.append(firsts[-1] + self._most_nodes(root) - 1)
 
         def grow_subtree(index: int) -> tuple[int, Floats]:
-            worker = new_worker(self.table, self._size(roots[index]))
+            worker = new_worker(self.work, self._size(roots[index]))
             worker.queue["node"][0] = roots[index]
             state = worker.state
             state["n_open"], state["next_node"] = 1, firsts[index]
@@ -130,11 +130,11 @@ class _Grower:
             return int(state["next_node"]), worker.cuts[: state["n_cuts"]]
 
         grown = parallel_map(grow_subtree, range(len(roots)), self.threads)
-        n_nodes, n_cuts, nodes = 0, len(cuts[0]), self.table.nodes
+        n_nodes, n_cuts, nodes = 0, len(cuts[0]), self.work.nodes
         for root, first, (last, part) in zip(roots, firsts, grown, strict=False):
             if len(part):
                 for span in (nodes[root : root + 1], nodes[first:last]):
-                    on_text = self.table.n_levels.take(span["feature"], mode="clip") > 0
+                    on_text = self.work.n_levels.take(span["feature"], mode="clip") > 0
                     span["low"] += on_text * n_cuts
                     span["high"] += on_text * n_cuts
             n_nodes += last - first
@@ -143,15 +143,15 @@ class _Grower:
         return n_nodes
 
     def _size(self, node: int) -> int:
-        record = self.table.nodes[node]
+        record = self.work.nodes[node]
         return int(record["stop"] - record["start"])
 
     def _most_nodes(self, root: int) -> int:
-        levels = int(self.table.limits["max_depth"] - self.table.nodes[root]["depth"])
+        levels = int(self.work.limits["max_depth"] - self.work.nodes[root]["depth"])
         return 2 * min(self._size(root), 1 << min(levels, 32)) - 1
 
     def _new_helpers(self, worker: Worker) -> list[Worker]:
         return [
-            new_worker(self.table, self.n_rows)._replace(state=worker.state, totals=worker.totals)
+            new_worker(self.work, self.n_rows)._replace(state=worker.state, totals=worker.totals)
             for _ in range(min(self.threads, self.n_columns) - 1)
         ]

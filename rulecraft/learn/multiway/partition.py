@@ -1,4 +1,4 @@
-"""Kernels that sort a node's rows and deal them out to its branches."""
+"""Kernels that sort a node's rows and partition them among its branches."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import variable
-from rulecraft.learn.multiway.records import BY_CATEGORY, ENTRY, Records
-from rulecraft.learn.multiway.table import Table
+from rulecraft.learn.multiway.table import CodedTable
+from rulecraft.learn.multiway.workspace import BY_CATEGORY, ENTRY, Records
 
 _INSERTION_SORT_UP_TO = 24
 _DIGIT_BITS = 11
@@ -17,11 +17,11 @@ HALF = 32
 LOWER_HALF = (1 << HALF) - 1
 
 
-Space = tuple[Records, NDArray[np.int64], NDArray[np.int64]]
+Scratch = tuple[Records, NDArray[np.int64], NDArray[np.int64]]
 
 
-def make_space(count: int) -> Space:
-    """Spare entries, words and a tally per digit: enough to divide a node of this size."""
+def new_scratch(count: int) -> Scratch:
+    """Spare entries, words and a tally per digit: enough to partition a node of this size."""
     return (
         np.empty(count, ENTRY),
         np.empty(2 * count, np.int64),
@@ -85,8 +85,8 @@ def sort_by_code(
 
 
 @inlined
-def most_branches(table: Table, node: Any, n_entries: int) -> int:
-    """The room that `divide` needs in `parts`."""
+def most_branches(table: CodedTable, node: Any, n_entries: int) -> int:
+    """The room that `partition` needs in `parts`."""
     return min(n_entries, table.n_codes[node["feature"]]) if node["cut"] == BY_CATEGORY else 2
 
 
@@ -110,13 +110,13 @@ def _move_up_front(
 
 
 @subkernel
-def divide(
-    table: Table,
+def partition(
+    table: CodedTable,
     node: Any,
     entries: Records,
     start: int,
     stop: int,
-    space: Space,
+    scratch: Scratch,
     parts: Records,
     at: int,
 ) -> int:
@@ -124,7 +124,7 @@ def divide(
 
     Returns the number of such branches.
     """
-    spare, words, tally = space
+    spare, words, tally = scratch
     feature, first = node["feature"], at
     column = table.codes[feature]
     known = stop
@@ -148,12 +148,12 @@ def divide(
         at += middle > start
         parts[at]["branch"], parts[at]["start"] = 1, middle
         at += known > middle
-    _share_out(entries, known, stop, parts, first, at)
+    _share_missing(entries, known, stop, parts, first, at)
     return at - first
 
 
 @inlined
-def _share_out(
+def _share_missing(
     entries: Records, known: int, stop: int, parts: Records, first: int, last: int
 ) -> None:
     """Give each part its share of the rows with a missing value, `entries[known:stop]`."""

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
 from rulecraft.kernels import lean_kernel
-from rulecraft.learn.cart.assembly import Skeleton, skeleton
-from rulecraft.learn.cart.grower import grow
-from rulecraft.learn.cart.layout import Records, Words
+from rulecraft.learn.cart.assembly import FlatNodes, flat_nodes
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
-from rulecraft.learn.cart.pruning import Path, capped
-from rulecraft.learn.cart.tree import Tree
+from rulecraft.learn.cart.pruning import PruningPath, capped
+from rulecraft.learn.cart.scheduling import grow
+from rulecraft.learn.cart.tree import GrownTree
+from rulecraft.learn.cart.workspace import Records, Words
 from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
 from rulecraft.learn.settings import is_whole
@@ -32,14 +32,14 @@ from rulecraft.trees import Flags, Floats
 _SIDE_BY_SIDE_CELLS = 2**22
 _BLOCK_CELLS = 2**20
 _ENOUGH_HELD_OUT = 5_000
-_MOST_DEALS = 10
+_MOST_REPEATS = 10
 _ROUNDING = 1e-13
 
 Fold = tuple[Flags, Flags]  # The rows to train on, and those to score.
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldLoss:
     """A fold's tree, as a loss that changes by `changes[i]` once alpha reaches `alphas[i]`."""
 
     unpruned_loss: float
@@ -53,10 +53,10 @@ def plan_folds(data: Dataset, problem: Problem) -> list[Fold]:
     cv, n_rows = problem.settings.cv, len(problem.y)
     if not is_whole(cv):
         return _given_folds(data, problem.settings)
-    # On a small table the luck of one deal would decide, and more deals cost next to nothing.
-    deals = range(min(-(-_ENOUGH_HELD_OUT // n_rows), _MOST_DEALS) if n_rows > 1 else 0)
-    dealt = [assign_folds(problem.data.y, cv, problem.seed + deal) for deal in deals]
-    return [(folds != at, folds == at) for folds in dealt for at in range(min(cv, n_rows))]
+    # On a small table one assignment of folds is mostly chance, and repeats cost next to nothing.
+    repeats = range(min(-(-_ENOUGH_HELD_OUT // n_rows), _MOST_REPEATS) if n_rows > 1 else 0)
+    assigned = [assign_folds(problem.data.y, cv, problem.seed + repeat) for repeat in repeats]
+    return [(folds != at, folds == at) for folds in assigned for at in range(min(cv, n_rows))]
 
 
 def _given_folds(data: Dataset, settings: CartSettings) -> list[Fold]:
@@ -78,16 +78,16 @@ def _given_folds(data: Dataset, settings: CartSettings) -> list[Fold]:
     return folds
 
 
-def run_trials(
+def score_folds(
     problem: Problem, words: Words, folds: list[Fold], threads: int, report: Advance
-) -> list[Trial]:
+) -> list[FoldLoss]:
     at_once = min(threads, len(folds)) if words.size <= _SIDE_BY_SIDE_CELLS else 1
     scales = problem.weights if len(problem.weights) else np.ones(len(problem.y))
     if not problem.data.n_classes:
         offsets = problem.y - problem.y[0]
         scales = scales * (offsets - np.average(offsets, weights=scales)) ** 2
 
-    def run_trial(fold: Fold) -> Trial:
+    def score_fold(fold: Fold) -> FoldLoss:
         train, test = fold
         part = problem.take(np.flatnonzero(train))
         tree = grow(part, select_rows(words, train), threads // at_once, report)
@@ -96,31 +96,33 @@ def run_trials(
         left = tree.nodes["left"]
         splits = np.flatnonzero(left)
         changes = losses[splits] - losses[left[splits]] - losses[left[splits] + 1]
-        alphas = Path.of(tree).alphas[splits]
-        return Trial(losses[left == 0].sum(), alphas, changes, scales[test].sum())
+        alphas = PruningPath.of(tree).alphas[splits]
+        return FoldLoss(losses[left == 0].sum(), alphas, changes, scales[test].sum())
 
-    return parallel_map(run_trial, folds, at_once)
+    return parallel_map(score_fold, folds, at_once)
 
 
-def choose_alpha(path: Path, trials: list[Trial]) -> tuple[float, float]:
+def choose_alpha(path: PruningPath, fold_losses: list[FoldLoss]) -> tuple[float, float]:
     """The alpha of least loss, or the highest of several, and its accuracy or R²."""
     # Each subtree of the path is tried at the geometric middle of its range of alpha. The last,
     # the bare root, has no upper end.
     edges = np.unique(np.append(path.alphas[path.steps], 0.0))
     candidates = np.append(np.sqrt(edges[:-1]) * np.sqrt(edges[1:]), np.inf)
     losses = np.zeros(len(candidates))
-    for trial in trials:
-        first = np.searchsorted(candidates * (1 + TOLERANCE), trial.alphas)
-        losses += trial.unpruned_loss + np.cumsum(np.bincount(first, trial.changes, len(losses)))
-    scale = float(sum(trial.scale for trial in trials))
+    for fold_loss in fold_losses:
+        first = np.searchsorted(candidates * (1 + TOLERANCE), fold_loss.alphas)
+        losses += fold_loss.unpruned_loss + np.cumsum(
+            np.bincount(first, fold_loss.changes, len(losses))
+        )
+    scale = float(sum(fold_loss.scale for fold_loss in fold_losses))
     best = np.flatnonzero(losses <= losses.min() + _ROUNDING * scale)[-1]
     alpha = candidates[best] if best < len(edges) - 1 else 2 * edges[-1]
     return float(alpha), 1 - max(float(losses[best]), 0.0) / scale if scale else 1.0
 
 
-def _node_losses(tree: Tree, trained: Problem, held: Problem) -> Floats:
+def _node_losses(tree: GrownTree, trained: Problem, held: Problem) -> Floats:
     """Per node, the loss on the held-out rows that reach it, if it were a leaf."""
-    flat = skeleton(tree, trained)
+    flat = flat_nodes(tree, trained)
     columns, classify = held.data.columns, held.data.n_classes > 0
     rows: NDArray[Any] = np.asarray(held.rows)
     weights = held.weights if len(held.weights) else np.ones(len(rows))
@@ -137,7 +139,7 @@ def _node_losses(tree: Tree, trained: Problem, held: Problem) -> Floats:
 @lean_kernel
 def _add_losses(
     nodes: Records,
-    flat: Skeleton,
+    flat: FlatNodes,
     values: Floats,
     y: Floats,
     weights: Floats,

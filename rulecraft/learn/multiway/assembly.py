@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from rulecraft.ir import Input
 from rulecraft.learn.building import TreeBuilder
-from rulecraft.learn.multiway.growing import Tree
-from rulecraft.learn.multiway.records import BY_CATEGORY, Records
-from rulecraft.learn.multiway.table import Table
+from rulecraft.learn.multiway.growth import MultiwayTree
+from rulecraft.learn.multiway.table import CodedTable
+from rulecraft.learn.multiway.workspace import BY_CATEGORY, Records
 from rulecraft.learn.thresholds import thresholds, whole_valued
 from rulecraft.trees import LEAF, Floats, Trees
 
@@ -18,11 +18,11 @@ _MOST_DECIMALS = 12
 
 
 @dataclass(frozen=True)
-class Cutter:
+class ThresholdFinder:
     """Gives the thresholds of numeric splits: data values for C4.5, mid-gap decimals for ID3."""
 
     inputs: tuple[Input, ...]
-    table: Table
+    table: CodedTable
     on_data_values: bool
 
     def thresholds(self, feature: NDArray[np.integer], splits: Records) -> Floats:
@@ -39,7 +39,7 @@ class Cutter:
         return result
 
 
-def compacted(tree: Tree) -> tuple[Tree, int]:
+def compacted(tree: MultiwayTree) -> tuple[MultiwayTree, int]:
     """Only the nodes that the root reaches, level by level; and the depth of the tree."""
     levels = [np.zeros(1, np.int64)]
     while len(splits := (nodes := tree.nodes[levels[-1]])[nodes["feature"] != LEAF]):
@@ -50,40 +50,40 @@ def compacted(tree: Tree) -> tuple[Tree, int]:
     nodes = tree.nodes[order]
     sizes = nodes["n_children"] = np.where(nodes["feature"] == LEAF, 0, nodes["n_children"])
     nodes["first_child"] = 1 + np.cumsum(sizes) - sizes
-    return Tree(nodes, tree.counts[order]), len(levels) - 1
+    return MultiwayTree(nodes, tree.counts[order]), len(levels) - 1
 
 
 def masses(counts: Floats) -> Floats:
     """Each node's entropy in bits, times its weight."""
     weights = counts.sum(axis=1, keepdims=True)
-    shares = np.divide(counts, weights, out=np.ones_like(counts), where=counts > 0)
+    shares = np.partition(counts, weights, out=np.ones_like(counts), where=counts > 0)
     return np.asarray(0.0 - (counts * np.log2(shares)).sum(axis=1))
 
 
-def gains(tree: Tree) -> Floats:
+def gains(tree: MultiwayTree) -> Floats:
     """The mass that each node of a compacted tree removes by splitting."""
     mass = masses(tree.counts)
     parents = np.repeat(np.arange(len(mass)), tree.nodes["n_children"])
     return np.maximum(mass - np.bincount(parents, mass[1:], len(mass)), 0.0)
 
 
-def count_leaves(tree: Tree, table: Table) -> int:
+def count_leaves(tree: MultiwayTree, table: CodedTable) -> int:
     """Counted as J48 does, with a leaf for each category that is absent at a split."""
     splits = tree.nodes[tree.nodes["feature"] != LEAF]
     branches = np.where(splits["cut"] == BY_CATEGORY, table.n_codes[splits["feature"]], 2)
     return 1 + int((branches - 1).sum())
 
 
-def binary_trees(tree: Tree, cutter: Cutter, unit: float) -> Trees:
+def binary_trees(tree: MultiwayTree, finder: ThresholdFinder, unit: float) -> Trees:
     """`tree` is compacted, and `unit` is the user's weight for each 1 in its counts."""
-    nodes, table = tree.nodes, cutter.table
+    nodes, table = tree.nodes, finder.table
     weights = tree.counts.sum(axis=1).tolist()
     counts = tree.counts * unit
     if table.has_missing[nodes["feature"][nodes["feature"] != LEAF]].any():
         counts = _readable(counts, nodes["label"])
     totals = np.array(list(map(math.fsum, counts.tolist())))
     shares, no_rows = counts / totals[:, None], np.zeros(counts.shape[1])
-    branches, bounds = nodes["branch"].tolist(), cutter.thresholds(nodes["feature"], nodes).tolist()
+    branches, bounds = nodes["branch"].tolist(), finder.thresholds(nodes["feature"], nodes).tolist()
     fields = nodes[["feature", "cut", "first_child", "n_children", "missing_child"]].tolist()
     builder, places = TreeBuilder(), [0]
     for at, (feature, cut, first, n_children, missing) in enumerate(fields):

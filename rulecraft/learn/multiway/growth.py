@@ -7,16 +7,18 @@ import numpy as np
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import variable
 from rulecraft.learn.columns import over_columns
-from rulecraft.learn.multiway.dividing import (
-    Space,
+from rulecraft.learn.multiway.partition import (
+    Scratch,
     copy_part,
     count_part,
-    divide,
-    make_space,
+    new_scratch,
+    partition,
     size_of,
     weight_and_errors,
 )
-from rulecraft.learn.multiway.records import (
+from rulecraft.learn.multiway.search import score_columns, search_scratch, xlog2x_table
+from rulecraft.learn.multiway.table import CodedTable
+from rulecraft.learn.multiway.workspace import (
     ADMISSIBLE,
     BELOW_AVERAGE,
     ENTRY,
@@ -24,11 +26,9 @@ from rulecraft.learn.multiway.records import (
     PART,
     SCORE,
     TOLERANCE,
-    Growth,
+    Limits,
     Records,
 )
-from rulecraft.learn.multiway.scoring import score_columns, scoring_space, xlog2x_table
-from rulecraft.learn.multiway.table import Table
 from rulecraft.support import progress
 from rulecraft.trees import LEAF, Flags, Floats
 
@@ -39,7 +39,7 @@ _AVERAGE_SLACK = 0.001
 
 
 @dataclass
-class Tree:
+class MultiwayTree:
     """Node 0 is the root. Pruning leaves behind nodes that the root no longer reaches."""
 
     nodes: Records
@@ -47,7 +47,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Contest:
+class NodeScores:
     """How the columns scored at a node when it was grown."""
 
     weight: float
@@ -62,19 +62,19 @@ def root_part(n_entries: int) -> Records:
 
 
 class Grower:
-    """Grows one tree. With `traced`, it keeps in `contests` how each node's columns scored."""
+    """Grows one tree. With `traced`, it keeps in `node_scores` how each node's columns scored."""
 
     def __init__(
-        self, table: Table, growth: Growth, n_classes: int, threads: int, *, traced: bool
+        self, table: CodedTable, limits: Limits, n_classes: int, threads: int, *, traced: bool
     ) -> None:
-        self.table, self.growth, self.n_classes, self.threads = table, growth, n_classes, threads
+        self.table, self.limits, self.n_classes, self.threads = table, limits, n_classes, threads
         self.traced = traced
-        self.contests: dict[int, Contest] = {}
+        self.node_scores: dict[int, NodeScores] = {}
         self.logs = xlog2x_table(table.codes.shape[1])
         self.most_branches = table.n_codes[table.nominal].max(initial=2)
         self.n_nodes = 1
 
-    def grow(self, entries: Records) -> Tree:
+    def grow(self, entries: Records) -> MultiwayTree:
         averaged = _averaged_columns(self.table, entries["weight"].sum())
         pending = [(entries, root_part(len(entries)), 0)]
         batches = []
@@ -82,16 +82,17 @@ class Grower:
             while pending:
                 source, parts, depth, size = _next_batch(pending)
                 counts, nodes = np.empty((len(parts), self.n_classes)), np.zeros(len(parts), NODE)
-                entries, unsettled = np.empty(size, ENTRY), np.empty(len(parts), np.bool_)
-                _gather(self.growth, depth, source, parts, nodes, counts, entries, unsettled)
-                if len(at := np.flatnonzero(unsettled)):
+                entries, may_split = np.empty(size, ENTRY), np.empty(len(parts), np.bool_)
+                _gather(self.limits, depth, source, parts, nodes, counts, entries, may_split)
+                if len(at := np.flatnonzero(may_split)):
                     splits = nodes[at]
                     children = self._split(entries, parts[at], counts[at], splits, averaged)
                     nodes[at] = splits
-                    pending += [(entries, children, depth + 1)] if len(children) else []
+                    if len(children):
+                        pending.append((entries, children, depth + 1))
                 batches.append((parts["node"].copy(), nodes, counts))
                 advance(len(parts))
-        tree = Tree(np.empty(self.n_nodes, NODE), np.empty((self.n_nodes, self.n_classes)))
+        tree = MultiwayTree(np.empty(self.n_nodes, NODE), np.empty((self.n_nodes, self.n_classes)))
         for indices, nodes, counts in batches:
             tree.nodes[indices], tree.counts[indices] = nodes, counts
         return tree
@@ -105,23 +106,23 @@ class Grower:
         scores = np.zeros((len(table.codes), len(parts)), SCORE)
 
         def score(first: int, last: int) -> None:
-            space = scoring_space(largest, self.n_classes)
+            scratch = search_scratch(largest, self.n_classes)
             batch = (entries, parts, counts)
-            score_columns(table, self.growth, *batch, self.logs, space, scores, first, last)
+            score_columns(table, self.limits, *batch, self.logs, scratch, scores, first, last)
 
         over_columns(score, int(parts["stop"][-1]), len(scores), self.threads)
         children = np.empty(np.minimum(sizes, self.most_branches).sum(), PART)
-        _choose(self.growth, averaged, scores, nodes)
-        count = _branch(table, entries, parts, nodes, make_space(largest), children, self.n_nodes)
+        _choose(self.limits, averaged, scores, nodes)
+        count = _branch(table, entries, parts, nodes, new_scratch(largest), children, self.n_nodes)
         self.n_nodes += count
         if self.traced:
             was_split = (nodes["feature"] != LEAF).tolist()
-            found = map(Contest, counts.sum(axis=1).tolist(), scores.T, was_split)
-            self.contests.update(zip(parts["node"].tolist(), found, strict=True))
+            found = map(NodeScores, counts.sum(axis=1).tolist(), scores.T, was_split)
+            self.node_scores.update(zip(parts["node"].tolist(), found, strict=True))
         return children[:count]
 
 
-def _averaged_columns(table: Table, weight: float) -> Flags:
+def _averaged_columns(table: CodedTable, weight: float) -> Flags:
     """A column with nearly a category per row would lift the average gain above all the rest."""
     averaged = ~table.nominal | (table.n_codes < 0.3 * weight - TOLERANCE)
     return averaged if averaged.any() else ~averaged
@@ -141,14 +142,14 @@ def _next_batch(pending: list[tuple[Records, Records, int]]) -> tuple[Records, R
 
 @lean_kernel
 def _gather(
-    growth: Growth,
+    limits: Limits,
     depth: int,
     source: Records,
     parts: Records,
     nodes: Records,
     counts: Floats,
     entries: Records,
-    unsettled: Flags,
+    may_split: Flags,
 ) -> None:
     """Count each part. Those that may yet be split are marked, and moved to `entries`."""
     size = variable(0)
@@ -158,9 +159,9 @@ def _gather(
         weight, errors = weight_and_errors(counts[at])
         node["feature"], node["branch"], node["origin"] = LEAF, part["branch"], part["node"]
         node["errors"] = errors
-        large = weight > 2 * growth.min_weight - TOLERANCE
-        unsettled[at] = depth < growth.max_depth and large and errors >= TOLERANCE
-        if unsettled[at]:
+        large = weight > 2 * limits.min_weight - TOLERANCE
+        may_split[at] = depth < limits.max_depth and large and errors >= TOLERANCE
+        if may_split[at]:
             copy_part(part, source, entries, size)
             part["start"], part["stop"] = size, size + size_of(part)
             size = part["stop"]
@@ -168,11 +169,11 @@ def _gather(
 
 @lean_kernel
 def _branch(
-    table: Table,
+    table: CodedTable,
     entries: Records,
     parts: Records,
     nodes: Records,
-    space: Space,
+    scratch: Scratch,
     children: Records,
     first_node: int,
 ) -> int:
@@ -182,7 +183,9 @@ def _branch(
         node, start, stop = nodes[at], parts[at]["start"], parts[at]["stop"]
         if node["feature"] != LEAF:
             node["first_child"] = first_node + count
-            node["n_children"] = divide(table, node, entries, start, stop, space, children, count)
+            node["n_children"] = partition(
+                table, node, entries, start, stop, scratch, children, count
+            )
             count += node["n_children"]
     for at in range(count):
         children[at]["node"] = first_node + at
@@ -190,31 +193,31 @@ def _branch(
 
 
 @lean_kernel
-def _choose(growth: Growth, averaged: Flags, scores: Records, nodes: Records) -> None:
+def _choose(limits: Limits, averaged: Flags, scores: Records, nodes: Records) -> None:
     for at in range(len(nodes)):
         node = nodes[at]
-        node["feature"] = feature = _winner(growth, averaged, scores, at)
+        node["feature"] = feature = _winner(limits, averaged, scores, at)
         if feature != LEAF:
             node["cut"], node["above"] = scores[feature, at]["cut"], scores[feature, at]["above"]
 
 
 @inlined
-def _winner(growth: Growth, averaged: Flags, scores: Records, node: int) -> int:
+def _winner(limits: Limits, averaged: Flags, scores: Records, node: int) -> int:
     """The first column with the highest gain; or gain ratio, among those of average gain."""
     total, count = 0.0, 0
     for feature in range(len(scores)):
         if scores[feature, node]["verdict"] == ADMISSIBLE and averaged[feature]:
             total += scores[feature, node]["gain"]
             count += 1
-    if growth.c45 and count == 0:
+    if limits.c45 and count == 0:
         return LEAF
     winner, best = LEAF, 0.0
     for feature in range(len(scores)):
         score = scores[feature, node]
-        merit = score["ratio"] if growth.c45 else score["gain"]
+        merit = score["ratio"] if limits.c45 else score["gain"]
         if score["verdict"] != ADMISSIBLE:
             continue
-        if growth.c45 and score["gain"] < total / count - _AVERAGE_SLACK:
+        if limits.c45 and score["gain"] < total / count - _AVERAGE_SLACK:
             score["verdict"] = BELOW_AVERAGE
         elif merit > best + TOLERANCE:
             winner, best = feature, merit
