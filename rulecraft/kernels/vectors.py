@@ -81,7 +81,7 @@ def _define_operator(function: Any, instruction: str) -> None:
         if comparing:
             compare = builder.fcmp_ordered if kind == FLOATS else builder.icmp_signed
             return compare(instruction, a, b)
-        return getattr(builder, "f" * (kind == FLOATS) + instruction)(a, b)
+        return getattr(builder, f"f{instruction}" if kind == FLOATS else instruction)(a, b)
 
     type_callable(function)(lambda context: result)
     lower_builtin(function, _VectorType, types.Any)(lower)
