@@ -56,7 +56,7 @@ def compacted(tree: MultiwayTree) -> tuple[MultiwayTree, int]:
 def masses(counts: Floats) -> Floats:
     """Each node's entropy in bits, times its weight."""
     weights = counts.sum(axis=1, keepdims=True)
-    shares = np.partition(counts, weights, out=np.ones_like(counts), where=counts > 0)
+    shares = np.divide(counts, weights, out=np.ones_like(counts), where=counts > 0)
     return np.asarray(0.0 - (counts * np.log2(shares)).sum(axis=1))
 
 
