@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rulecraft.ir import Input, Scoring, Target
 
@@ -88,3 +88,27 @@ class TreeModel:
     # For each tree, the score that its first value adds to. None means 0 for every tree.
     outputs: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()  # Become the comments at the head of the rules.
+
+
+def float32_gap(low: ArrayLike, high: ArrayLike) -> tuple[Floats, Floats]:
+    """Narrow the gaps between neighbouring values, to where 32-bit columns agree with doubles.
+
+    Any threshold with `low <= threshold < high` then keeps both values, and their roundings to
+    float32, on their own sides. A gap that float32 cannot tell from nothing stays as it is.
+    """
+    below, above = np.asarray(low, np.float64), np.asarray(high, np.float64)
+    narrow_below = np.maximum(below, _as_float32(below))
+    narrow_above = np.minimum(above, _as_float32(above))
+    fits = narrow_below < narrow_above
+    return np.where(fits, narrow_below, below), np.where(fits, narrow_above, above)
+
+
+def spares_float32(threshold: ArrayLike, low: ArrayLike, high: ArrayLike) -> Flags:
+    """Whether each threshold lies in its `float32_gap`."""
+    below, above = float32_gap(low, high)
+    return np.asarray((below <= np.asarray(threshold)) & (np.asarray(threshold) < above))
+
+
+def _as_float32(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32)

@@ -73,7 +73,7 @@ def command(
     check_rules_output(output, data)
     learner = Recipe.of(algorithm, settings)
     rows = _dataset(data, reading, Roles(target, task, ignore, weight, skip_unlabelled), algorithm)
-    learner, held_out = learner.for_columns(rows), None
+    (learner, rows), held_out = learner.for_columns(rows), None
     if test_size is not None:
         rows, held_out = summary.split_off(rows, test_size, learner.settings.random_state)
     fitted = (learner if no_score else summary.with_own_score(learner, rows)).fit(rows)

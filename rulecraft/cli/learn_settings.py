@@ -132,14 +132,16 @@ class Recipe:
         }
         return Recipe(self.algorithm, replace(self.settings, **known))
 
-    def for_columns(self, data: "Dataset") -> "Recipe":
+    def for_columns(self, data: "Dataset") -> tuple["Recipe", "Dataset"]:
         """With each --ordinal turned into a column and its order."""
+        from rulecraft.learn.ordinal import with_orders
+
         levels = {column.name: column.levels for column in data.inputs}
         orders = {}
         for given in getattr(self.settings, "ordinal", None) or ():
             name, _, order = (given, "", "") if given in levels else given.partition("=")
             orders[name] = order.split(",") if order else list(levels.get(name, ()))
-        return self.changed(ordinal=orders or None)
+        return self.changed(ordinal=None), with_orders(data, orders)
 
     def fit(self, data: "Dataset") -> "Fitted":
         return LEARNERS[self.algorithm].fit(data, self.settings)

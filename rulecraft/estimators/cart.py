@@ -14,6 +14,7 @@ from rulecraft.learn.settings.shared import (
     CLASS_CRITERION,
     NUMBER_CRITERION,
     ClassWeight,
+    MonotonicCst,
     RandomState,
 )
 from rulecraft.learn.settings.single_trees import CartSettings
@@ -33,6 +34,7 @@ class _CART(SingleTree):
     ccp_alpha: float | str = CartSettings.ccp_alpha
     max_rules: int | None = CartSettings.max_rules
     cv: Any = CartSettings.cv
+    monotonic_cst: MonotonicCst = CartSettings.monotonic_cst
     trace: bool = CartSettings.trace
     random_state: RandomState = CartSettings.random_state
     n_jobs: int | None = CartSettings.n_jobs

@@ -19,6 +19,7 @@ from rulecraft.learn.settings.shared import (
     CLASS_CRITERION,
     NUMBER_CRITERION,
     ClassWeight,
+    MonotonicCst,
     RandomState,
 )
 from rulecraft.trees import Floats, TreeModel
@@ -85,6 +86,7 @@ class _Boosting(TreeEstimator):
     validation_fraction: int | float | None = BoostingSettings.validation_fraction
     n_iter_no_change: int = BoostingSettings.n_iter_no_change
     tol: float = BoostingSettings.tol
+    monotonic_cst: MonotonicCst = BoostingSettings.monotonic_cst
     random_state: RandomState = BoostingSettings.random_state
     n_jobs: int | None = BoostingSettings.n_jobs
 

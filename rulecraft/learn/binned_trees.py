@@ -14,6 +14,7 @@ from rulecraft.kernels.vectors import Vector, to_bits, where
 from rulecraft.learn.binning import BinnedTable, Bins
 from rulecraft.learn.building import TreeBuilder, write_code_cuts
 from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.learn.ordinal import with_unlisted_as_missing
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import LEAF, Floats, TreeModel, Trees
 
@@ -139,7 +140,7 @@ def constant_fit(data: Dataset) -> Fitted | None:
     return Fitted(TreeModel(data.target, data.inputs, builder.build()), np.zeros(len(data.inputs)))
 
 
-def assemble(parts: list[BinnedTree], table: BinnedTable, threads: int) -> Trees:
+def assemble(parts: list[BinnedTree], table: BinnedTable, data: Dataset, threads: int) -> Trees:
     """Join the trees, with real thresholds for cuts. `parts` is emptied, to bound memory."""
     starts = np.zeros((len(parts) + 1, 3), np.int64)
     np.cumsum([[len(array) for array in part] for part in parts], axis=0, out=starts[1:])
@@ -164,7 +165,10 @@ def assemble(parts: list[BinnedTree], table: BinnedTable, threads: int) -> Trees
     parallel_map(place, range(len(waiting)), min(threads, 1 + n_nodes // _NODES_PER_THREAD))
     feature, left, right, cut_start, cut_stop = links
     roots = starts[:-1, 0].astype(np.int32)
-    return Trees(roots, feature, left, right, missing_left, cut_start, cut_stop, cuts, values, rows)
+    trees = Trees(
+        roots, feature, left, right, missing_left, cut_start, cut_stop, cuts, values, rows
+    )
+    return with_unlisted_as_missing(trees, data.inputs)
 
 
 @lean_kernel
@@ -182,10 +186,11 @@ def _place(
     for index in range(len(nodes)):
         node, at = nodes[ix(index)], ix(first_node + index)
         splits = node.feature != LEAF
-        start, stop = (first_cut + node.cut_start) * splits, (first_cut + node.cut_stop) * splits
+        start = first_cut + node.cut_start if splits else 0
+        stop = first_cut + node.cut_stop if splits else 0
         links[0, at] = node.feature
         links[1, at] = node.left + (first_node if splits else first_value)
-        links[2, at] = (node.left + first_node + 1) * splits
+        links[2, at] = node.left + first_node + 1 if splits else 0
         links[3, at] = start
         links[4, at] = stop
         missing_left[at] = node.missing_left & splits

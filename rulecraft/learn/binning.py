@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.kernels import lean_kernel
+from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import ix
-from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.dataset import Dataset, is_nominal
 from rulecraft.learn.thresholds import thresholds, whole_valued
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import Flags, Floats
@@ -21,6 +21,8 @@ _GROUP = 8
 _BLOCK = 8192
 _CELLS_PER_THREAD = 100_000
 _FEWEST_EVEN_BINS = 64
+# Where bins hold at least this many rows, an edge may move by as many, to suit 32-bit columns.
+_ROWS_TO_SHIFT = 16
 
 
 class Bins(NamedTuple):
@@ -32,7 +34,7 @@ class Bins(NamedTuple):
     by_column: NDArray[Any]  # (column, row)
     by_row: NDArray[Any]  # (row, column)
     missing: NDArray[np.int64]  # Per column, the code of a missing value: one above all others.
-    is_text: Flags
+    is_text: Flags  # False for ordered text, which is cut like a number.
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,16 @@ def bin_table(data: Dataset, max_bins: int, threads: int, fine_tails: bool = Fal
     """
     n_rows, n_columns = data.n_rows, len(data.inputs)
     threads = min(threads, 1 + n_rows * n_columns // _CELLS_PER_THREAD)
-    is_text = np.array([column.type == "text" for column in data.inputs])
+    has_levels = np.array([column.type == "text" for column in data.inputs])
     missing = np.array([len(column.levels) for column in data.inputs], np.int64)
     max_bins = min(max_bins, n_rows)
     code_type = np.min_scalar_type(max(max_bins, missing.max()))
     padded = np.empty((n_columns + -n_columns % ROW_UNIT, n_rows), code_type)
     padded[n_columns:] = 0
     # The search for a value's bin halves a power of two.
-    edges = np.full((n_columns, 1 << max_bins.bit_length()), np.inf)
+    most_ranks = max((len(column.levels) for column in data.inputs if column.ordered), default=0)
+    edges = np.full((n_columns, 1 << max(max_bins, most_ranks).bit_length()), np.inf)
+    edges[has_levels] = np.arange(edges.shape[1])
     whole = whole_valued(data.inputs)
     tail = _tail(n_rows, max_bins) if fine_tails else np.empty(0, np.int64)
 
@@ -67,7 +71,7 @@ def bin_table(data: Dataset, max_bins: int, threads: int, fine_tails: bool = Fal
         values = _contiguous(data.columns[group], n_rows)
         low, high = np.empty((2, len(values), max_bins))
         counts = np.zeros(len(values), np.int64)
-        for at in np.flatnonzero(~is_text[group]):
+        for at in np.flatnonzero(~has_levels[group]):
             ascending = np.sort(values[at])
             present = ascending[: np.searchsorted(ascending, np.nan)]
             runs = np.empty(len(present), np.int64)
@@ -75,13 +79,16 @@ def bin_table(data: Dataset, max_bins: int, threads: int, fine_tails: bool = Fal
         column, gap = np.nonzero(np.arange(max_bins) < counts[:, None])
         found = thresholds(low[column, gap], high[column, gap], whole[group][column])
         edges[group][column, gap] = found
-        missing[group] = np.where(is_text[group], missing[group], counts + 1)
+        missing[group] = np.where(has_levels[group], missing[group], counts + 1)
         places = np.empty(256, np.int64)
-        _assign_codes(values, edges[group], is_text[group], missing[group], places, padded[group])
+        _assign_codes(
+            values, edges[group], has_levels[group], missing[group], places, padded[group]
+        )
 
     size = min(_GROUP, -(-n_columns // (2 * threads)))
     groups = [slice(at, min(at + size, n_columns)) for at in range(0, n_columns, size)]
     parallel_map(bin_group, groups, threads)
+    is_text = np.array(list(map(is_nominal, data.inputs)))
     return BinnedTable(Bins(padded[:n_columns], _by_row(padded, threads), missing, is_text), edges)
 
 
@@ -167,10 +174,20 @@ def _choose_gaps(values: Floats, counts: Any, tail: Any, low: Floats, high: Floa
         while upper >= 0 and tail[ix(upper)] > len(values) - position - following:
             upper, closes = upper - 1, True
         if closes:
-            low[ix(n_gaps)] = values[ix(position - 1)]
-            high[ix(n_gaps)] = values[ix(position)]
-            n_gaps += 1
+            at = _float32_gap_near(values, position) if share >= _ROWS_TO_SHIFT else position
+            if n_gaps == 0 or values[ix(at)] > high[ix(n_gaps - 1)]:
+                low[ix(n_gaps)], high[ix(n_gaps)] = values[ix(at - 1)], values[ix(at)]
+                n_gaps += 1
     return n_gaps
+
+
+@inlined
+def _float32_gap_near(values: Floats, position: int) -> int:
+    """The place from `position` on where float32 sees a gap too, if there is one within reach."""
+    for at in range(position, min(position + _ROWS_TO_SHIFT, len(values))):
+        if np.float32(values[ix(at - 1)]) != np.float32(values[ix(at)]):
+            return at
+    return position
 
 
 @lean_kernel

@@ -6,8 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rulecraft.errors import LimitError
 from rulecraft.kernels import subkernel
 from rulecraft.trees import LEAF, Floats, Trees
+
+MOST_LEAF_VALUES = 2**28  # 2 GB of doubles.
+
+
+def check_leaf_values(n_leaves: int, n_classes: int) -> None:
+    """Refuse a model whose leaves' probabilities would not fit in memory, before they are made."""
+    if n_leaves * n_classes > MOST_LEAF_VALUES:
+        raise LimitError(
+            f"{n_leaves:,} leaves with {n_classes:,} classes each pass the limit of "
+            f"{MOST_LEAF_VALUES:,} probabilities. Set max_depth or min_samples_leaf."
+        )
 
 
 def _write_code_cuts(codes: Any, count: int, go_left: bool, cuts: Any, at: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.ir import Input
+from rulecraft.learn.dataset import is_nominal
 from rulecraft.support.threads import parallel_map
 
 Codes = NDArray[np.uint32]
@@ -17,7 +18,7 @@ _THREADED_FROM = 100_000
 
 
 def is_categorical(column: Input) -> bool:
-    return column.type in ("text", "boolean")
+    return is_nominal(column) or column.type == "boolean"
 
 
 def code_categories(about: Input, column: NDArray[Any], codes: Codes) -> int:

@@ -28,7 +28,8 @@ class Dataset:
     y: NDArray[Any]  # An int32 index into the classes, or a float64.
     weights: Floats | None = None
     labels: NDArray[Any] | None = None  # The classes, in the dtype that the user gave them.
-    ordered: frozenset[str] = frozenset()  # The text inputs whose levels are ranks.
+    # What a model that is being imitated gives: (row, class) probabilities, or (row, 1) numbers.
+    soft_targets: Floats | None = None
 
     @property
     def n_rows(self) -> int:
@@ -46,6 +47,7 @@ class Dataset:
             columns=[column[rows] for column in self.columns],
             y=self.y[rows],
             weights=None if self.weights is None else self.weights[rows],
+            soft_targets=None if self.soft_targets is None else self.soft_targets[rows],
         )
 
     def weighted(self, class_weight: ClassWeight = None) -> "Dataset":
@@ -112,6 +114,11 @@ class Fitted:
     held_out: HeldOut | None = None  # From learners whose `held_out_score` setting is on.
 
 
+def is_nominal(column: Input) -> bool:
+    """Whether an input is split into any subsets of its levels. All others are cut in order."""
+    return column.type == "text" and not column.ordered
+
+
 def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
     """The weight of each class. A preset such as "balanced" gives all classes the same total."""
     classes = data.target.classes
@@ -152,13 +159,12 @@ def make_dataset(X: Any, y: Any, *, classify: bool, sample_weight: Any = None) -
         raise DataError("There are no rows to learn from.")
     _refuse_infinite(inputs, columns)
     weights = None if sample_weight is None else _read_weights(sample_weight, n_rows)
-    ordered = _ordered_inputs(X, inputs)
     what = f"The target {name!r}"
     if not classify:
         numbers = read_numbers(vector, what)
-        return Dataset(inputs, columns, Target(name), numbers, weights, None, ordered)
+        return Dataset(inputs, columns, Target(name), numbers, weights)
     codes, classes, labels = read_classes(vector, what)
-    return Dataset(inputs, columns, Target(name, classes), codes, weights, labels, ordered)
+    return Dataset(inputs, columns, Target(name, classes), codes, weights, labels)
 
 
 def _check_length(vector: Any, n_rows: int, what: str) -> None:
@@ -198,18 +204,3 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
     if not weights.any():
         raise DataError("Every sample_weight is zero, so there is nothing to learn from.")
     return weights
-
-
-def _ordered_inputs(X: Any, inputs: tuple[Input, ...]) -> frozenset[str]:
-    """The ordered categoricals of a pandas or Arrow table, and the enums of a Polars one."""
-    if not any(about.type == "text" for about in inputs):
-        return frozenset()
-    dtypes = getattr(X, "dtypes", None)
-    if dtypes is None:
-        dtypes = getattr(getattr(X, "schema", None), "types", ())
-    return frozenset(
-        about.name
-        for about, dtype in zip(inputs, dtypes, strict=False)
-        if about.type == "text"
-        and (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum")
-    )

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.errors import DataError
+from rulecraft.errors import DataError, LimitError
 from rulecraft.ir import Label
 from rulecraft.trees import Floats, Indices
 
+# Every rule holds a probability for every class.
+MOST_CLASSES = 1_000
 # Weighted sums of squares of larger numbers would overflow.
 _LARGEST = 1e100
 # Integer labels that span less than this are counted, which is faster than sorting them.
@@ -21,7 +23,7 @@ def as_vector(values: Any, what: str) -> Any:
     """A pandas Series where `values` is or holds a labelled column, and otherwise a 1-D array."""
     library = type(values).__module__.partition(".")[0]
     if library in ("polars", "pyarrow") and hasattr(values, "to_pandas"):
-        values = _from_columnar(values)
+        values = values.to_pandas()
     if library == "pandas" and not hasattr(values, "iloc"):
         import pandas as pd
 
@@ -37,14 +39,6 @@ def as_vector(values: Any, what: str) -> Any:
             f"{what} should be a 1d array, one value a row; its shape is {values.shape}."
         )
     return values
-
-
-def _from_columnar(values: Any) -> Any:
-    converted = values.to_pandas()
-    # The order of a Polars Categorical is an accident of reading; that of an Enum is meant.
-    if type(getattr(values, "dtype", None)).__name__ == "Categorical":
-        return converted.astype(object)
-    return converted
 
 
 def _unmasked(values: Any) -> NDArray[Any]:
@@ -85,7 +79,13 @@ def read_classes(vector: Any, what: str) -> tuple[Indices, tuple[Label, ...], ND
         codes, distinct = _distinct_numbers(array)
     else:
         codes, distinct = _distinct_objects(vector, what)
-    return codes.astype(np.int32, copy=False), _labels(distinct, what), distinct
+    classes = _labels(distinct, what)
+    if len(classes) > MOST_CLASSES:
+        raise LimitError(
+            f"{what} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Group the "
+            "rare ones, or if it is a quantity, use regression."
+        )
+    return codes.astype(np.int32, copy=False), classes, distinct
 
 
 def _distinct_numbers(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -114,8 +114,8 @@ def _distinct_objects(vector: Any, what: str) -> tuple[NDArray[Any], NDArray[Any
         if len({issubclass(kind, bool | np.bool_) for kind in kinds}) > 1:
             raise DataError(f"{what} mixes booleans and numbers. Labels must share one type.")
         distinct = np.array(distinct.tolist())
-    categorical = isinstance(vector.dtype, pd.CategoricalDtype)
-    order = np.argsort(found.codes if categorical else distinct)
+    # Sorted for a categorical too: scikit-learn's scorers and calibration assume that.
+    order = np.argsort(distinct)
     return np.argsort(order).astype(np.int32)[codes], distinct[order]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rulecraft.ir import Input
-from rulecraft.trees import Flags, Floats
+from rulecraft.trees import Flags, Floats, float32_gap, spares_float32
 
 # How far from the middle a threshold may lie, as a share of the gap. It is narrow so that the
 # gap from 1.9 to 3 gives 2.45, as in every textbook, and not 2.5.
@@ -16,15 +16,53 @@ _SLACK = 0.01
 # by such a power gives the double nearest to that decimal.
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _SMALLEST = math.ulp(0.0)
+# At least four steps between float32 numbers, as a share of their size.
+_FLOAT32_STEPS = 2.0**-21
+_TINIEST_FLOAT32 = 2.0**-147
 
 
 def thresholds(low: ArrayLike, high: ArrayLike, whole: ArrayLike = False) -> Floats:
     """For each pair of finite values `low < high`, a threshold with `low <= threshold < high`.
 
-    Where `whole` is true, as for dates and booleans, the threshold is a whole number.
+    Where `whole` is true, as for dates and booleans, the threshold is a whole number. It also
+    keeps the 32-bit rounding of each value on that value's side, if any threshold can.
     """
     below = np.atleast_1d(np.asarray(low, np.float64))
     above = np.atleast_1d(np.asarray(high, np.float64))
+    found = _near_middle(below, above, whole)
+    # Only in a gap of a few float32 steps can the middle be too near an end.
+    if (above / 2 - below / 2 <= np.abs(found) * _FLOAT32_STEPS + _TINIEST_FLOAT32).any():
+        narrowed = _near_middle(*float32_gap(below, above), whole)
+        return np.where(spares_float32(found, below, above), found, narrowed)
+    return found
+
+
+def thresholds_sparing(cuts: Floats, values: ArrayLike) -> Floats:
+    """Cuts that part the `values` as these do, and part none of them from its 32-bit rounding.
+
+    A cut at fault moves off the value by half the column's finest step: from 0.6 to 0.65, in a
+    column with one decimal. So new values with as many decimals keep their sides too.
+    """
+    distinct = np.unique(np.asarray(values, np.float64))
+    distinct = distinct[np.isfinite(distinct)]
+    if len(distinct) < 2:
+        return cuts
+    above = distinct.searchsorted(cuts, "right").clip(1, len(distinct) - 1)
+    inside = (distinct[above - 1] <= cuts) & (cuts < distinct[above])
+    low, high = float32_gap(distinct[above - 1], distinct[above])
+    at = np.flatnonzero(inside & ((cuts < low) | (cuts >= high)))
+    low, high, is_low = low[at], high[at], cuts[at] < low[at]
+    step = np.maximum(2 * np.diff(distinct / 2).min(), np.abs(cuts[at]) * _FLOAT32_STEPS)
+    moved = cuts.copy()
+    moved[at] = _near_middle(
+        np.where(is_low, low, np.maximum(low, np.nextafter(high - step, -np.inf))),
+        np.where(is_low, np.minimum(high, np.nextafter(low + step, np.inf)), high),
+        False,
+    )
+    return moved
+
+
+def _near_middle(below: Floats, above: Floats, whole: ArrayLike) -> Floats:
     middle = below / 2 + above / 2  # Halved first: the sum could overflow.
     reach = np.maximum((above / 2 - below / 2) * (2 * _SLACK), _SMALLEST)
     # At these places at most one decimal is in reach, and any shorter one would be that same

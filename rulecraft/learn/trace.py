@@ -91,7 +91,12 @@ class Trace(tuple[NodeTrace, ...]):
 
 
 def range_text(column: Input, above: float | None, upto: float | None) -> str:
-    """`above < column <= upto` in rule syntax, for a number, date or boolean. None is no bound."""
+    """`above < column <= upto` in rule syntax, or for ordered text that band. None is no bound."""
+    if column.type == "text":
+        first = 0 if above is None else int(above) + 1
+        return levels_text(
+            column, range(first, len(column.levels) if upto is None else int(upto) + 1)
+        )
     cuts = [cut for cut in (above, upto) if cut is not None]
     values = ValueSet.from_cuts(above is None, map(float, cuts), column.type)
     return spell_condition(condition_for(column, values))

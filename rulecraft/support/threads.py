@@ -14,6 +14,9 @@ from rulecraft.errors import ParameterError
 T = TypeVar("T")
 R = TypeVar("R")
 
+# On Windows, and for a signal that another thread received, an untimed wait is not interrupted.
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
@@ -77,6 +80,22 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int) -
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(work))]
+
+
+def interruptible(work: Callable[[], R], stop: Callable[[], None]) -> R:
+    """Run a long kernel on another thread, since Python hears Ctrl-C only between kernel calls.
+
+    On an interruption, `stop` must make the work end soon.
+    """
+    task = _pool(os.getpid()).submit(work)
+    try:
+        while not wait([task], _SECONDS_BETWEEN_SIGNAL_CHECKS).done:
+            continue
+    except BaseException:
+        stop()
+        _called_off([task])
+        raise
+    return task.result()
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

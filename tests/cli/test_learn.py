@@ -5,7 +5,8 @@ import pytest
 
 import rulecraft as rc
 from rulecraft.cli import learn_summary
-from tests.support import EXAMPLES, SHARED, TABLES, reference, run_cli
+from tests.real_tables import TABLES, real_table
+from tests.support import EXAMPLES, run_cli
 
 PENGUINS = EXAMPLES / "penguins.csv"
 
@@ -56,12 +57,13 @@ def test_every_algorithm(tmp_path, options, score):
     assert rc.load(tmp_path / "m.json").n_rules > 2
 
 
-@pytest.mark.parametrize("name", [name for name in TABLES if name not in ("adult", "diamonds")])
-def test_real_tables_need_no_options(name):
-    about = reference(name)
-    result = run_cli("learn", SHARED / about["file"], "--target", about["target"])
+@pytest.mark.parametrize("name", [name for name in TABLES if name not in ("insurance", "diamonds")])
+def test_real_tables_need_no_options(name, tmp_path):
+    X, y = real_table(name)
+    X.join(y).to_csv(tmp_path / "t.csv", index=False)
+    result = run_cli("learn", tmp_path / "t.csv", "--target", y.name)
     texts = {column.name for column in rc.parse(result.stdout).inputs if column.type != "number"}
-    assert texts == set(about["levels"]) - {about["target"]}
+    assert texts == set(X.select_dtypes(exclude="number"))
 
 
 @pytest.mark.parametrize(

@@ -1,42 +1,50 @@
 """Hold-out scores against scikit-learn's. As a script, it prints docs/learners.md's table."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import ensemble, tree
+from sklearn.model_selection import GridSearchCV
 
 import rulecraft as rc
-from tests.support import TABLES, holdout, real_table, reference
+from tests.real_tables import CLASS_TABLES, real_table
+from tests.support import holdout
 
-# The estimator's name, its parameters, and the key of its counterpart in the reference results.
-LEARNERS = [
-    ("CART", {"ccp_alpha": "cv"}, "cv_pruned_tree"),
-    ("RandomForest", {}, "random_forest"),
-    ("GradientBoosting", {}, "hist_gradient_boosting"),
-]
+LEARNERS = {"CART": {"ccp_alpha": "cv"}, "RandomForest": {}, "GradientBoosting": {}}
+SMALL = ["glass", "shuttle", "penguins", "titanic", "cars", "cpu", "homes"]
+LARGE = ["credit", "jobs", "insurance", "diamonds"]
 
 
-def large_tables():
-    return [table for table in TABLES if reference(table)["rows"] >= 200]
+def peer(name, task, X, y):
+    if name != "CART":
+        prefix = "Hist" if name == "GradientBoosting" else ""
+        return getattr(ensemble, prefix + name + task)(random_state=0)
+    full = getattr(tree, "DecisionTree" + task)(random_state=0)
+    path = full.cost_complexity_pruning_path(X, y).ccp_alphas.clip(0)
+    return GridSearchCV(full, {"ccp_alpha": np.quantile(path, 1 - np.geomspace(1, 1e-3, 12))})
 
 
-def scores(table, name, parameters, counterpart):
+def scores(table, name):
     """Accuracy or R² in points, for rulecraft and for scikit-learn."""
-    about = reference(table)
-    kind = "Classifier" if about["task"] == "classification" else "Regressor"
-    X, y, X_test, y_test = holdout(*real_table(table))
-    score = getattr(rc, name + kind)(**parameters).fit(X, y).score(X_test, y_test)
-    return 100 * score, 100 * about["sklearn"][counterpart]["holdout_score"]
+    task = "Classifier" if table in CLASS_TABLES else "Regressor"
+    table, labels = real_table(table)
+    X, y, X_test, y_test = holdout(table, labels)
+    ours = getattr(rc, name + task)(**LEARNERS[name]).fit(X, y).score(X_test, y_test)
+    X, y, X_test, y_test = holdout(pd.get_dummies(table), labels)
+    return 100 * ours, 100 * peer(name, task, X, y).fit(X, y).score(X_test, y_test)
 
 
-@pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: learner[0])
-def test_the_mean_score_is_at_most_half_a_point_below_scikit_learns(learner):
-    ours, theirs = np.mean([scores(table, *learner) for table in large_tables()], axis=0)
-    assert ours >= theirs - 0.5
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize(
+    ("tables", "slack"), [(SMALL, 2.0), pytest.param(LARGE, 0.5, marks=pytest.mark.slow)]
+)
+def test_the_mean_score_is_near_or_above_scikit_learns(name, tables, slack):
+    """Small tables hold out about a hundred rows each, so their scores need more slack."""
+    ours, theirs = np.mean([scores(table, name) for table in tables], axis=0)
+    assert ours >= theirs - slack
 
 
 if __name__ == "__main__":
-    rows = {
-        table: [score for learner in LEARNERS for score in scores(table, *learner)]
-        for table in large_tables()
-    }
+    rows = {t: [score for name in LEARNERS for score in scores(t, name)] for t in SMALL + LARGE}
     for table, row in (rows | {"**Mean**": np.mean(list(rows.values()), axis=0)}).items():
         print("|", " | ".join([table, *(f"{score:.2f}" for score in row)]), "|")

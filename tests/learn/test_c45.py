@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 import rulecraft as rc
 from rulecraft.learn.multiway import growth
 from tests.learn.weka import declared_table, printed_nodes, traced_nodes
-from tests.support import CLASS_TABLES, holdout, real_table, reference
+from tests.real_tables import real_table
+from tests.support import holdout, reference, reference_table
 
 COMPLETE = ["weather-nominal", "weather-numeric", "contact-lenses", "iris", "credit-g"]
-WITH_GAPS = [name for name in CLASS_TABLES if name not in COMPLETE]
+WITH_GAPS = ["vote", "soybean", "labor", "penguins", "titanic", "adult"]
+CLASS_TABLES = COMPLETE + WITH_GAPS
 PRINTED = [name for name in CLASS_TABLES if name not in ("credit-g", "soybean", "adult")]
 
 
@@ -47,7 +49,7 @@ def test_every_split_and_leaf_weight_is_that_of_j48(name, part):
 def test_without_missing_values_the_predictions_are_those_of_j48(name):
     X, y, X_test, _ = holdout(*declared_table(name))
     indices = reference(name)["j48"]["holdout"]["predicted_class_index"].split()
-    expected = [y.cat.categories[int(index)] for index in indices]
+    expected = list(map(int, indices))
     assert rc.C45Classifier().fit(X, y).predict(X_test).tolist() == expected
 
 
@@ -63,7 +65,7 @@ def test_with_missing_values_one_route_is_within_a_point_of_blending():
 @pytest.mark.parametrize("name", ["credit-g", "soybean"])
 def test_plain_text_columns_give_j48s_tree_for_sorted_levels(name):
     expected = reference(name)["j48"]["sorted_observed_levels"]["full"]["leaves"]
-    assert rc.C45Classifier().fit(*real_table(name)).get_n_leaves() == expected
+    assert rc.C45Classifier().fit(*reference_table(name)).get_n_leaves() == expected
 
 
 def test_subtree_raising_can_be_turned_off():
@@ -72,7 +74,7 @@ def test_subtree_raising_can_be_turned_off():
 
 
 def test_lower_confidence_prunes_more():
-    X, y = real_table("credit-g")
+    X, y = real_table("credit")
     leaves = [rc.C45Classifier(confidence=c).fit(X, y).get_n_leaves() for c in (0.01, 0.25, 0.5)]
     assert leaves[0] < leaves[1] < leaves[2]
 
@@ -97,7 +99,7 @@ def test_unseen_absent_and_missing_categories(learner):
 
 def test_fractional_counts_are_short_and_give_the_probabilities_exactly():
     model = rc.C45Classifier().fit(*declared_table("labor"))
-    assert '"bad" {"bad": 13, "good": 2.27}\n' in rc.compile(model).to_text()
+    assert " 0 {0: 13, 1: 2.27}\n" in rc.compile(model).to_text()
     trees = model.model_.trees
     for counts, values in zip(trees.counts, trees.values, strict=True):
         assert (counts / math.fsum(counts)).tolist() == values.tolist()
@@ -110,14 +112,14 @@ def test_the_unit_of_a_column_does_not_decide_whether_it_is_used():
 
 
 def test_weights_that_add_up_to_one_give_the_unweighted_tree():
-    X, y = real_table("credit-g")
+    X, y = real_table("jobs")
     weighted = rc.C45Classifier().fit(X, y, sample_weight=np.full(len(y), 1 / len(y)))
     assert weighted.predict_proba(X) == pytest.approx(rc.C45Classifier().fit(X, y).predict_proba(X))
     assert weighted.model_.trees.counts.sum() == pytest.approx(1)
 
 
 def test_the_size_of_a_batch_changes_nothing(monkeypatch):
-    X, y = real_table("soybean")
+    X, y = real_table("cars")
     expected = rc.compile(rc.C45Classifier().fit(X, y)).to_text()
     monkeypatch.setattr(growth, "_BATCH_ENTRIES", 20)
     assert rc.compile(rc.C45Classifier().fit(X, y)).to_text() == expected

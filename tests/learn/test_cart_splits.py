@@ -17,7 +17,7 @@ from rulecraft.kernels.vectors import CAN_PACK
 from rulecraft.learn.cart import partition
 from rulecraft.learn.cart.presort import presort
 from rulecraft.trees import LEAF
-from tests.support import EXAMPLES, holdout, real_table, reference
+from tests.support import EXAMPLES, holdout, reference, reference_table
 
 
 def estimator(criterion, **parameters):
@@ -140,7 +140,7 @@ def test_rows_are_partitioned_as_by_scikit_learn(criterion, n_classes, weighted,
 @pytest.mark.parametrize("name", ["iris", "credit-g", "titanic", "adult", "cpu", "diamonds"])
 def test_roots_match_rpart(name, part):
     root = reference(name)["rpart"][part]["root"]
-    X, y = real_table(name)
+    X, y = reference_table(name)
     if part == "holdout":
         X, y = holdout(X, y)[:2]
     criterion = "squared_error" if reference(name)["task"] == "regression" else "gini"

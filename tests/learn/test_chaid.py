@@ -1,5 +1,7 @@
 import itertools
 import math
+import signal
+import threading
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,8 @@ from scipy import special, stats
 
 import rulecraft as rc
 from rulecraft.learn.chaid import significance
-from tests.support import holdout, real_table, reference
+from tests.real_tables import real_table
+from tests.support import holdout, reference, reference_table
 
 GRADES = ["low", "mid", "high"]
 
@@ -38,7 +41,7 @@ def from_shares(shares, rows=200):
 @pytest.mark.parametrize("name", ["vote", "credit-g", "titanic"])
 def test_the_root_and_every_rival_match_the_reference(name):
     expected = reference(name)["chaid"]
-    X, y = real_table(name)
+    X, y = reference_table(name)
     model = rc.CHAIDClassifier(max_depth=1, trace=True).fit(X[expected["predictors"]], y)
     assert model.trace_[0].chosen == expected["root"]["variable"]
     assert root_groups(model, X, model.trace_[0].chosen) == sorted(expected["root"]["groups"])
@@ -182,7 +185,7 @@ def test_a_very_common_value_does_not_use_up_the_bins():
 
 
 def test_no_leaf_is_smaller_than_the_minimum():
-    model = rc.CHAIDClassifier(max_depth=None, min_samples_leaf=40).fit(*real_table("credit-g"))
+    model = rc.CHAIDClassifier(max_depth=None, min_samples_leaf=40).fit(*real_table("credit"))
     assert model.get_n_leaves() > 3
     assert model.model_.trees.counts.sum(axis=1).min() >= 40
 
@@ -211,3 +214,20 @@ def test_regression_on_a_real_table_ignores_an_offset():
 def test_a_bad_order_is_refused(ordinal, message):
     with pytest.raises(rc.ParameterError, match=message):
         rc.CHAIDClassifier(ordinal=ordinal).fit(*from_shares(dict.fromkeys(GRADES, 0.5)))
+
+
+def test_ctrl_c_is_heard_in_the_middle_of_a_long_merge():
+    """Left alone, this fit would take minutes."""
+    rc.CHAIDRegressor().fit(*from_shares({"a": 0.2, "b": 0.8}))  # Compiles the kernel.
+    X = pd.DataFrame({"x": np.arange(98_000).astype(str)})
+    y = np.random.default_rng(0).normal(size=len(X))
+    ctrl_c = threading.Timer(1.5, signal.raise_signal, [signal.SIGINT])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as raised:
+            ctrl_c.start()
+            rc.CHAIDRegressor().fit(X, y)
+    finally:
+        ctrl_c.cancel()
+        signal.signal(signal.SIGINT, handler)
+    assert "interruptible" in [entry.name for entry in raised.traceback]

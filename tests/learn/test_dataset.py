@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import rulecraft as rc
+from rulecraft.learn import building
 from rulecraft.learn.dataset import make_dataset
 
 X = np.arange(6.0).reshape(3, 2)
@@ -24,13 +25,13 @@ X = np.arange(6.0).reshape(3, 2)
         ([True, False, True], (False, True), [1, 0, 1]),
         (pd.Series([True, False, True], dtype="boolean"), (False, True), [1, 0, 1]),
         (pd.Series([5, 4, 5], dtype="int64[pyarrow]"), (4, 5), [1, 0, 1]),
-        (pd.Categorical(["a", "z", "a"], ["z", "unused", "a"]), ("z", "a"), [1, 0, 1]),
-        (pl.Series(["a", "z", "a"], dtype=pl.Enum(["z", "a"])), ("z", "a"), [1, 0, 1]),
+        (pd.Categorical(["a", "z", "a"], ["z", "unused", "a"]), ("a", "z"), [0, 1, 0]),
+        (pl.Series(["a", "z", "a"], dtype=pl.Enum(["z", "a"])), ("a", "z"), [0, 1, 0]),
         (pl.Series(["z", "a", "z"], dtype=pl.Categorical), ("a", "z"), [1, 0, 1]),
         (pa.array(["z", "a", "z"]), ("a", "z"), [1, 0, 1]),
     ],
 )
-def test_labels_keep_their_type_and_order(y, classes, codes):
+def test_labels_keep_their_type_and_are_sorted(y, classes, codes):
     data = make_dataset(X, y, classify=True)
     assert data.target.classes == classes
     assert list(map(type, data.target.classes)) == list(map(type, classes))
@@ -75,3 +76,18 @@ def test_class_weights_multiply_and_weightless_rows_go():
     assert (kept.weights.tolist(), kept.columns[0].tolist(), kept.n_classes) == ([5], [4], 2)
     with pytest.raises(rc.ParameterError, match="'c', which is not among the classes"):
         data.weighted({"c": 2})
+
+
+def test_more_classes_than_the_limit_are_refused():
+    rows = np.arange(20_000)
+    assert make_dataset(rows[:, None], rows % 1000, classify=True).n_classes == 1000
+    with pytest.raises(rc.LimitError, match="2,000 classes, and the limit is 1,000"):
+        make_dataset(rows[:, None], rows % 2000, classify=True)
+
+
+@pytest.mark.parametrize("kind", [rc.CARTClassifier, rc.ID3Classifier, rc.RandomForestClassifier])
+def test_too_many_probabilities_are_refused(kind, monkeypatch):
+    monkeypatch.setattr(building, "MOST_LEAF_VALUES", 2_000)
+    rows = np.arange(100)
+    with pytest.raises(rc.LimitError, match="with 50 classes each pass the limit"):
+        kind().fit(rows[:, None], rows // 2)

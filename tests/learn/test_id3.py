@@ -7,7 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulecraft as rc
 from tests.learn.weka import declared_table, printed_nodes, traced_nodes
-from tests.support import holdout, real_table, reference
+from tests.real_tables import real_table
+from tests.support import holdout, reference
 
 
 @pytest.mark.parametrize("part", ["full", "holdout"])
@@ -24,7 +25,7 @@ def test_the_tree_is_that_of_wekas_id3(name, part):
 
 def test_thresholds_are_short_decimals_in_the_middle_of_the_gap():
     model = rc.ID3Classifier(max_depth=1).fit(*real_table("iris"))
-    assert "if petallength <= 2.45 then" in rc.compile(model).to_text()
+    assert "if `Petal.Length` <= 2.45 then" in rc.compile(model).to_text()
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([5, 50, 10**6]), st.integers(2, 9))
@@ -41,7 +42,7 @@ def test_the_best_cut_gains_what_scikit_learn_finds(seed, distinct, n_classes):
 
 
 def test_it_fits_rows_that_differ_exactly():
-    X, y = real_table("credit-g")
+    X, y = real_table("shuttle")
     assert rc.ID3Classifier().fit(X, y).score(X, y) == 1
 
 

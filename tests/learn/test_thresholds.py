@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rulecraft.learn.thresholds import thresholds
+from rulecraft.learn.thresholds import thresholds, thresholds_sparing
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 LARGEST = sys.float_info.max
@@ -68,3 +68,20 @@ def test_no_shorter_decimal_is_as_near_the_middle():
         if digits(found) > 1:
             shorter = f"{float(middle):.{digits(found) - 2}e}"
             assert abs(Fraction(shorter) - middle) > gap * Fraction(99, 10_000)
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=200)
+@given(st.floats(-1e30, 1e30), st.floats(0, 6), st.floats(0, 1))
+def test_a_threshold_spares_float32_wherever_one_can(low, steps, place):
+    high = low + steps * float(np.spacing(np.float32(abs(low))))
+    assume(np.float32(low) < np.float32(high))
+    cut = min(low + place * (high - low), math.nextafter(high, low))
+    for found in (thresholds(low, high), thresholds_sparing(np.array([cut]), [low, high])):
+        assert max(low, float(np.float32(low))) <= found.item() < min(high, float(np.float32(high)))
+
+
+def test_only_a_cut_at_fault_moves_and_by_half_a_step():
+    values = [0.5, 0.6, 1.0, 1.3, 1.8, np.nan]
+    cuts = np.array([-1.0, 0.5, 0.6, 0.8, math.nextafter(1.3, 0), 1.3, 2.0])
+    assert thresholds_sparing(cuts, values).tolist() == [-1, 0.5, 0.65, 0.8, 1.25, 1.3, 2]

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import rulecraft as rc
-from tests.support import EXAMPLES, real_table
+from tests.real_tables import real_table
+from tests.support import EXAMPLES
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_the_frame_has_a_row_per_candidate_and_links_to_parents(animals):
 
 
 def test_c45_says_what_pruning_and_its_filters_did():
-    text = rc.C45Classifier(trace=True).fit(*real_table("soybean")).trace_.to_text()
+    text = rc.C45Classifier(trace=True).fit(*real_table("jobs")).trace_.to_text()
     for remark in ("(pruned)", "before raising", "gain below the average"):
         assert remark in text
 

@@ -5,14 +5,15 @@ import re
 
 import pandas as pd
 
-from tests.support import real_table, reference
+from tests.support import reference, reference_table
 
 
 def declared_table(name):
-    """A reference table with the categories and class order that Weka had."""
-    X, y = real_table(name)
+    """A reference table with Weka's categories. A class is its place in Weka's order."""
+    X, y = reference_table(name)
     dtypes = {key: pd.CategoricalDtype(found) for key, found in reference(name)["levels"].items()}
-    return X.astype({key: dtypes[key] for key in X if key in dtypes}), y.astype(dtypes[y.name])
+    classes = y.astype(dtypes[y.name]).cat.codes.rename(y.name)
+    return X.astype({key: dtypes[key] for key in X if key in dtypes}), classes
 
 
 def printed_nodes(tree):

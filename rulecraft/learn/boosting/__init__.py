@@ -17,7 +17,7 @@ Modules: `fitting` runs the rounds. All threads run the one kernel in `growth`, 
 chooses each step (`planning`) and the team carries it out (`losses`, `scales`, `shards`, `search`).
 """
 
-from rulecraft.learn.boosting.fitting import fit_boosting
+from rulecraft.learn.boosting.fitting import boosted_scores, fit_boosting
 from rulecraft.learn.settings.ensembles import BoostingSettings
 
-__all__ = ["BoostingSettings", "fit_boosting"]
+__all__ = ["BoostingSettings", "boosted_scores", "fit_boosting"]

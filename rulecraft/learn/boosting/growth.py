@@ -1,6 +1,7 @@
 """The one kernel that every member of the team runs, and its handle in Python."""
 
 from rulecraft.kernels import inlined, lean_kernel
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.kernels.team import await_tasks, await_ticket, finish, post, take
 from rulecraft.learn.binned_trees import BinnedTree
 from rulecraft.learn.boosting.losses import update_derivatives
@@ -109,6 +110,9 @@ def _search_columns(work: Workspace, task: int) -> None:
         for side in range(2):
             rank = 0
             if histograms.drawn[side, column]:
-                slot = growth[state.sibling if side else state.histogram_node].slot
-                rank = search_column(histograms, work.bins, work.limits, state, slot, column, task)
+                node = growth[state.sibling if side else state.histogram_node]
+                direction = variable(work.directions[column])
+                rank = search_column(
+                    histograms, work.bins, work.limits, state, node, column, direction, task
+                )
             histograms.ranks[side, column] = rank

@@ -6,6 +6,7 @@ A leaf that waits keeps its histogram in a slot, so that one child's is a subtra
 slots run out, the least promising leaf loses its own, and gets it back through REBUILD.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rulecraft.kernels import inlined, subkernel
 from rulecraft.kernels.intrinsics import ix, variable
 from rulecraft.learn.binned_trees import gain_of, write_split
 from rulecraft.learn.boosting.scales import set_chance_gain, set_scales
-from rulecraft.learn.boosting.search import mark_sides
+from rulecraft.learn.boosting.search import bounded_step, mark_sides
 from rulecraft.learn.boosting.workspace import GrowingTree, Histograms, Limits, Workspace
 from rulecraft.learn.draws import draw_feature, random_share
 from rulecraft.learn.queue import dequeue, enqueue
@@ -63,6 +64,7 @@ def _begin_tree(work: Workspace, state: Any) -> None:
     state.n_nodes, state.n_cuts, state.n_waiting = 1, 0, 0
     state.parent, state.histogram_node, state.sibling = -1, 0, -1
     work.tree.growth[0].depth, work.tree.nodes[0].feature = 0, LEAF
+    work.tree.growth[0].lowest_step, work.tree.growth[0].highest_step = -math.inf, math.inf
     for slot in range(len(work.histograms.owners)):
         work.histograms.owners[slot] = -1
     for column in range(len(work.tree.features)):
@@ -135,6 +137,7 @@ def _split(work: Workspace, state: Any) -> None:
     _set_sums(tree, limits, left + 1, parent.gradient - gradient, parent.packed - packed)
     for child in range(left, left + 2):
         tree.nodes[child].feature, tree.growth[child].depth = LEAF, parent.depth + 1
+    _bound_children(work, state, node, parent)
     state.n_nodes += 2
     larger = left + (tree.nodes[left].rows < tree.nodes[left + 1].rows)
     if (
@@ -146,6 +149,29 @@ def _split(work: Workspace, state: Any) -> None:
         work.histograms.owners[parent.slot], tree.growth[larger].slot = larger, parent.slot
     else:
         state.histogram_node = work.histograms.owners[parent.slot] = -1
+
+
+@inlined
+def _bound_children(work: Workspace, state: Any, node: Any, parent: Any) -> None:
+    """Below a cut of a monotonic column, each side must stay its own side of the two steps' mean.
+
+    That holds for every leaf under them, and so for every possible row.
+    """
+    left, right = work.tree.growth[node.left], work.tree.growth[node.left + 1]
+    left.lowest_step = right.lowest_step = parent.lowest_step
+    left.highest_step = right.highest_step = parent.highest_step
+    direction = work.directions[node.feature]
+    if direction and node.cut_stop > node.cut_start:
+        middle = (_step(left, work.limits, state) + _step(right, work.limits, state)) / 2
+        if direction > 0:
+            left.lowest_step = right.highest_step = middle
+        else:
+            left.highest_step = right.lowest_step = middle
+
+
+@inlined
+def _step(node: Any, limits: Limits, state: Any) -> float:
+    return bounded_step(float(node.gradient), (node.packed >> limits.count_bits) + state.l2, node)
 
 
 @inlined
@@ -184,8 +210,7 @@ def _set_leaf_values(tree: GrowingTree, limits: Limits, state: Any) -> None:
     n_leaves = 0
     for index in range(state.n_nodes):
         if tree.nodes[index].feature == LEAF:
-            leaf = tree.growth[index]
-            step = leaf.gradient / ((leaf.packed >> limits.count_bits) + state.l2)
+            step = _step(tree.growth[index], limits, state)
             tree.nodes[index].left = n_leaves
             tree.values[n_leaves, 0] = scale * step + 0.0 if index else 0.0
             n_leaves += 1

@@ -47,22 +47,59 @@ def subtract_column(sums: Integers, taken: Integers, first: int, stop: int) -> N
 
 @subkernel
 def search_column(
-    histograms: Histograms, bins: Bins, limits: Limits, state: Any, slot: int, column: int, at: int
+    histograms: Histograms,
+    bins: Bins,
+    limits: Limits,
+    state: Any,
+    node: Any,
+    column: int,
+    direction: int,
+    at: int,
 ) -> int:
     """The best gain and its place, packed by `ranked`; 0 if none. `at` chooses the scratch."""
-    sums, first, count = histograms.sums[slot], histograms.offsets[column], bins.missing[column]
-    gradient, packed = sums[0, first + count], sums[1, first + count]
+    sums, first = histograms.sums[node.slot], histograms.offsets[column]
+    count = bins.missing[column]
+    total = sums[0, first + count], sums[1, first + count]
     if bins.is_text[column]:
-        count = order_levels(histograms, limits, slot, column, count + 1, at)
+        count = order_levels(histograms, limits, node.slot, column, count + 1, at)
         sums, first = histograms.level_sums[at], 1
+    # Inlined twice with a constant flag, so that the usual loop pays nothing for constraints.
+    if limits.constrained:
+        best = _best_prefix(sums, first, count, total, limits, state, node, direction, True)
+    else:
+        best = _best_prefix(sums, first, count, total, limits, state, node, direction, False)
+    if bins.is_text[column] and best > 0 and count > 2:
+        # Many levels can be ordered to fit noise, so that gain is discounted. A little is left,
+        # to make the split a last resort.
+        gain = gain_of(best)
+        best = ranked(
+            max(gain - (count - 2) * state.chance_gain, gain * _LAST_RESORT), place_of(best)
+        )
+    return best
+
+
+@inlined
+def _best_prefix(
+    sums: Integers,
+    first: int,
+    count: int,
+    total: tuple[int, int],
+    limits: Limits,
+    state: Any,
+    node: Any,
+    direction: int,
+    constrained: bool,
+) -> int:
+    """Try each prefix of the `count` running sums from `first` on. `total` is the node's cell."""
+    gradient, packed = total
     extra_gradient = gradient - sums[0, first + count - 1]
     extra_packed = packed - sums[1, first + count - 1]
-
-    shift, min_rows, l2, min_hessian = (
-        limits.count_bits, limits.min_rows_leaf, state.l2, state.min_hessian,
-    )  # fmt: skip
-    rows_mask = (1 << shift) - 1
+    shift, min_rows = limits.count_bits, limits.min_rows_leaf
+    l2, min_hessian, rows_mask = state.l2, state.min_hessian, (1 << shift) - 1
     own = float(gradient) * float(gradient) / ((packed >> shift) + l2) * (1 + _NOISE)
+    if constrained:
+        own = _bounded_score(float(gradient), (packed >> shift) + l2, node)
+        own += abs(own) * _NOISE
     best = 0
     for extra in range(2 if extra_packed else 1):
         for index in range(count):
@@ -80,18 +117,33 @@ def search_column(
             )
             left_hessian += l2
             right_hessian += l2
-            both = left * left * right_hessian + right * right * left_hessian
-            gain = both / (left_hessian * right_hessian) - own
+            if constrained:
+                # A leaf's value is minus its step, so the values rise where the steps fall.
+                fall = bounded_step(left, left_hessian, node)
+                fall -= bounded_step(right, right_hessian, node)
+                only_missing_right = packed - left_packed == extra_packed and extra == 0
+                allowed &= (fall != 0.0) & (only_missing_right | (fall * direction >= 0.0))
+                gain = _bounded_score(left, left_hessian, node)
+                gain += _bounded_score(right, right_hessian, node) - own
+            else:
+                both = left * left * right_hessian + right * right * left_hessian
+                gain = both / (left_hessian * right_hessian) - own
             rank = ranked(gain, 2 * (index + 1) + extra)
             best = max(best, rank if allowed & (gain > 0.0) else 0)
-    if bins.is_text[column] and best > 0 and count > 2:
-        # Many levels can be ordered to fit noise, so that gain is discounted. A little is left,
-        # to make the split a last resort.
-        gain = gain_of(best)
-        best = ranked(
-            max(gain - (count - 2) * state.chance_gain, gain * _LAST_RESORT), place_of(best)
-        )
     return best
+
+
+@inlined
+def bounded_step(gradient: float, hessian: float, node: Any) -> float:
+    """The Newton step, held within the node's bounds."""
+    return float(min(max(gradient / hessian, node.lowest_step), node.highest_step))
+
+
+@inlined
+def _bounded_score(gradient: float, hessian: float, node: Any) -> float:
+    """Twice the loss that `bounded_step` saves. Without bounds it is gradient² / hessian."""
+    step = bounded_step(gradient, hessian, node)
+    return step * (2.0 * gradient - hessian * step)
 
 
 @subkernel

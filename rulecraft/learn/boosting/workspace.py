@@ -58,6 +58,9 @@ GROWTH = record(
     slot=np.int64,  # Of its histogram, or -1.
     feature=np.int64,
     rank=np.int64,  # Of the best split.
+    # What monotonic constraints leave for the Newton step, gradient over hessian, here and below.
+    lowest_step=np.float64,
+    highest_step=np.float64,
 )
 
 
@@ -73,6 +76,7 @@ class Limits(NamedTuple):
     l2: float
     min_hessian: float
     count_bits: int
+    constrained: bool  # Whether any column is monotonic.
 
 
 class Rows(NamedTuple):
@@ -126,6 +130,7 @@ class Workspace(NamedTuple):
     board: Integers
     limits: Limits
     bins: Bins
+    directions: NDArray[np.int8]  # Per column: 1 if scores may only rise with it, -1 if only fall.
     rows: Rows
     shards: Shards
     histograms: Histograms
@@ -133,7 +138,12 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(
-    bins: Bins, limits: Limits, rows: Rows, n_shards: int, n_threads: int
+    bins: Bins,
+    directions: NDArray[np.int8],
+    limits: Limits,
+    rows: Rows,
+    n_shards: int,
+    n_threads: int,
 ) -> Workspace:
     n_rows, width = bins.by_row.shape
     widths = np.full(width, BYTE_STRIDE if bins.by_row.itemsize == 1 else 2)
@@ -144,6 +154,7 @@ def new_workspace(
         board=new_board(n_threads),
         limits=limits,
         bins=bins,
+        directions=directions,
         rows=rows,
         shards=_shards(rows, n_shards, 2 * limits.max_leaves, n_cells),
         histograms=_histograms(bins, offsets, n_cells, limits.max_leaves, n_threads),

@@ -13,8 +13,9 @@ Arrays (`workspace` has the details). A node owns the positions `start:stop` of 
 
 Modules, in the order that `fitting` uses them: `problem` scales the data; `presort` makes the
 words; `allocation` and `scheduling` run the kernel in `growth` on threads; that kernel calls
-`partition` and `search` (with `scans`, `row_scans` and `subsets`); `pruning` and
-`cross_validation` choose a subtree of the grown `tree`; `assembly` and `tracing` give the results.
+`partition` and `search` (with `scans`, `row_scans`, `subsets` and `constraints`); `pruning` and
+`cross_validation` (with `node_losses`) choose a subtree of the grown `tree`; `assembly` and
+`tracing` give the results.
 """
 
 from rulecraft.learn.cart.fitting import fit_cart, pruning_path

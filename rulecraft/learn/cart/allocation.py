@@ -33,11 +33,13 @@ def new_workspace(problem: Problem, limits: Record, words: Words) -> Workspace:
         entropies = np.rint(counts * np.log2(np.maximum(counts, 1.0)) / unit).astype(np.int64)
     max_leaves = problem.settings.max_leaf_nodes or n_rows
     most_leaves = min(n_rows, max_leaves, 1 << min(int(limits["max_depth"]), 32))
+    n_levels = [len(column.levels) for column in problem.data.inputs]
     return Workspace(
         limits=limits,
         nodes=np.empty(2 * most_leaves - 1, NODE),  # Pages that are never written cost nothing.
         words=words,
-        n_levels=np.array([len(column.levels) for column in problem.data.inputs], np.int32),
+        n_levels=np.where(problem.is_text, n_levels, 0).astype(np.int32),
+        directions=problem.directions,
         y=problem.y,
         weights=problem.weights,
         entropies=entropies,

@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.pointers import as_pointers
-from rulecraft.learn.building import importances
+from rulecraft.learn.building import check_leaf_values, importances
 from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.tree import GrownTree
 from rulecraft.learn.cart.workspace import Records
+from rulecraft.learn.float32 import with_float32_spared
+from rulecraft.learn.ordinal import with_unlisted_as_missing
 from rulecraft.learn.thresholds import thresholds, whole_valued
 from rulecraft.support.threads import parallel_map
 from rulecraft.trees import LEAF, Flags, Floats, Indices, Trees
@@ -56,6 +58,7 @@ def assemble(tree: GrownTree, problem: Problem) -> tuple[Trees, Floats]:
         rows=flat.rows,
         counts=counts,
     )
+    trees = with_unlisted_as_missing(with_float32_spared(trees, problem.data), problem.data.inputs)
     return trees, importances(flat.feature, flat.gains, len(problem.is_text))
 
 
@@ -139,6 +142,7 @@ def _set_thresholds(problem: Problem, gaps: Indices, cuts: Floats) -> None:
 def _class_evidence(tree: GrownTree, problem: Problem, flat: FlatNodes) -> tuple[Floats, Floats]:
     """Each leaf's probabilities, which follow the weights, and its counts of rows."""
     n_classes = problem.data.n_classes
+    check_leaf_values(len(flat.starts), n_classes)
     order = np.argsort(flat.starts)
     cells = np.repeat(order * n_classes, flat.sizes[order])
     cells += problem.data.y[tree.rows]
@@ -147,4 +151,10 @@ def _class_evidence(tree: GrownTree, problem: Problem, flat: FlatNodes) -> tuple
     sums: NDArray[Any] = counts
     if len(problem.weights):
         sums = np.bincount(cells, problem.weights[tree.rows], size).reshape(-1, n_classes)
-    return sums / sums.sum(axis=1, keepdims=True), counts
+    shares = sums / sums.sum(axis=1, keepdims=True)
+    if n_classes == 2 and problem.directions.any():
+        leaves = tree.nodes[flat.feature == LEAF]
+        # Each class is clipped by itself, so that rounding cannot break the order of either.
+        shares[:, 0] = shares[:, 0].clip(1 - leaves["highest"], 1 - leaves["lowest"])
+        shares[:, 1] = shares[:, 1].clip(leaves["lowest"], leaves["highest"])
+    return shares, counts

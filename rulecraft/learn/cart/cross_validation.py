@@ -2,6 +2,9 @@
 
 Each fold's tree is grown once, from the columns as already sorted. One walk of its held-out rows
 gives the loss at every node, and from those follows the loss at every alpha.
+
+The loss is squared error, which for probabilities is the Brier score. That is a proper score: it
+rewards a split that tells 5% from 40%, where accuracy sees nothing, since the label is the same.
 """
 
 from dataclasses import dataclass
@@ -11,13 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
-from rulecraft.kernels import lean_kernel
-from rulecraft.learn.cart.assembly import FlatNodes, flat_nodes
+from rulecraft.learn.cart.node_losses import NODE_LOSS, node_losses
 from rulecraft.learn.cart.presort import select_rows
 from rulecraft.learn.cart.problem import TOLERANCE, Problem
 from rulecraft.learn.cart.pruning import PruningPath, capped
 from rulecraft.learn.cart.scheduling import grow
-from rulecraft.learn.cart.tree import GrownTree
 from rulecraft.learn.cart.workspace import Records, Words
 from rulecraft.learn.dataset import Dataset, class_weights
 from rulecraft.learn.folds import assign_folds
@@ -25,27 +26,27 @@ from rulecraft.learn.settings import is_whole
 from rulecraft.learn.settings.single_trees import CartSettings
 from rulecraft.support.progress import Advance
 from rulecraft.support.threads import parallel_map
-from rulecraft.trees import Flags, Floats
+from rulecraft.trees import Flags
 
 # Up to this size, the folds run side by side. Above it, each in turn has all the threads, so that
 # only one copy of the words is made at a time.
 _SIDE_BY_SIDE_CELLS = 2**22
-_BLOCK_CELLS = 2**20
 _ENOUGH_HELD_OUT = 5_000
 _MOST_REPEATS = 10
 _ROUNDING = 1e-13
+_ABOVE_ANY_ALPHA = 1e300
 
 Fold = tuple[Flags, Flags]  # The rows to train on, and those to score.
+Scores = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class FoldLoss:
-    """A fold's tree, as a loss that changes by `changes[i]` once alpha reaches `alphas[i]`."""
+    """A fold's tree, with what each node would give on the held-out rows if it were a leaf."""
 
-    unpruned_loss: float
-    alphas: Floats
-    changes: Floats
-    scale: float  # The loss that scores 0: all the held-out weight, or its squared deviation.
+    nodes: Records  # Of `NODE_LOSS`.
+    # The error that scores 0: all the held-out weight, or for numbers its squared deviation.
+    scale: float
 
 
 def plan_folds(data: Dataset, problem: Problem) -> list[Fold]:
@@ -92,76 +93,55 @@ def score_folds(
         part = problem.take(np.flatnonzero(train))
         tree = grow(part, select_rows(words, train), threads // at_once, report)
         tree = capped(tree, problem.settings.max_rules)
-        losses = _node_losses(tree, part, problem.take(np.flatnonzero(test)))
-        left = tree.nodes["left"]
-        splits = np.flatnonzero(left)
-        changes = losses[splits] - losses[left[splits]] - losses[left[splits] + 1]
-        alphas = PruningPath.of(tree).alphas[splits]
-        return FoldLoss(losses[left == 0].sum(), alphas, changes, scales[test].sum())
+        nodes = node_losses(tree, part, problem.take(np.flatnonzero(test)))
+        return FoldLoss(nodes, scales[test].sum())
 
     return parallel_map(score_fold, folds, at_once)
 
 
-def choose_alpha(path: PruningPath, fold_losses: list[FoldLoss]) -> tuple[float, float]:
-    """The alpha of least loss, or the highest of several, and its accuracy or R²."""
+def choose_alpha(path: PruningPath, folds: list[FoldLoss], n_classes: int) -> tuple[float, Scores]:
+    """The alpha of least loss, or the highest of several, and the folds' scores at it."""
     # Each subtree of the path is tried at the geometric middle of its range of alpha. The last,
     # the bare root, has no upper end.
     edges = np.unique(np.append(path.alphas[path.steps], 0.0))
-    candidates = np.append(np.sqrt(edges[:-1]) * np.sqrt(edges[1:]), np.inf)
-    losses = np.zeros(len(candidates))
-    for fold_loss in fold_losses:
-        first = np.searchsorted(candidates * (1 + TOLERANCE), fold_loss.alphas)
-        losses += fold_loss.unpruned_loss + np.cumsum(
-            np.bincount(first, fold_loss.changes, len(losses))
-        )
-    scale = float(sum(fold_loss.scale for fold_loss in fold_losses))
+    candidates = np.append(np.sqrt(edges[:-1]) * np.sqrt(edges[1:]), _ABOVE_ANY_ALPHA)
+    candidates_reached = candidates * (1 + TOLERANCE)
+    losses = np.zeros(len(candidates) + 1)
+    for fold in folds:
+        # A node is a leaf from its own alpha up to its parent's.
+        first = candidates_reached.searchsorted(fold.nodes["alpha"])
+        stop = candidates_reached.searchsorted(fold.nodes["parent_alpha"])
+        loss = fold.nodes["squared_error"] * (first < stop)
+        losses += np.bincount(first, loss, len(losses)) - np.bincount(stop, loss, len(losses))
+    losses = np.cumsum(losses[:-1])
+    scale = float(sum(fold.scale for fold in folds))
     best = np.flatnonzero(losses <= losses.min() + _ROUNDING * scale)[-1]
     alpha = candidates[best] if best < len(edges) - 1 else 2 * edges[-1]
-    return float(alpha), 1 - max(float(losses[best]), 0.0) / scale if scale else 1.0
+    return float(alpha), _scores(folds, candidates_reached[best], scale, n_classes)
 
 
-def _node_losses(tree: GrownTree, trained: Problem, held: Problem) -> Floats:
-    """Per node, the loss on the held-out rows that reach it, if it were a leaf."""
-    flat = flat_nodes(tree, trained)
-    columns, classify = held.data.columns, held.data.n_classes > 0
-    rows: NDArray[Any] = np.asarray(held.rows)
-    weights = held.weights if len(held.weights) else np.ones(len(rows))
-    losses = np.zeros(len(tree.nodes))
-    step = max(1024, _BLOCK_CELLS // len(columns))
-    for first in range(0, len(rows), step):
-        block = slice(first, first + step)
-        values = np.array([column[rows[block]] for column in columns], np.float64)
-        y = held.y[block]
-        _add_losses(tree.nodes, flat, values, y, weights[block], classify, losses)
-    return losses
+def _scores(folds: list[FoldLoss], alpha: float, scale: float, n_classes: int) -> Scores:
+    """`cv_score` is accuracy or R². Two classes also get `cv_auc`."""
+    # As plain doubles, because NumPy joins records field by field.
+    nodes = np.concatenate([fold.nodes.view(np.float64) for fold in folds]).view(NODE_LOSS)
+    is_leaf = (nodes["alpha"] <= alpha) & (alpha < nodes["parent_alpha"])
+    leaves = nodes[is_leaf]
+    error = leaves["wrong_weight" if n_classes else "squared_error"].sum()
+    scores: Scores = {"cv_score": 1 - max(float(error), 0.0) / scale if scale else 1.0}
+    if n_classes == 2:
+        fold_of = np.repeat(np.arange(len(folds)), [len(fold.nodes) for fold in folds])
+        scores["cv_auc"] = _auc_within_folds(leaves, fold_of[is_leaf])
+    return scores
 
 
-@lean_kernel
-def _add_losses(
-    nodes: Records,
-    flat: FlatNodes,
-    values: Floats,
-    y: Floats,
-    weights: Floats,
-    classify: bool,
-    losses: Floats,
-) -> None:
-    starts, stops, cuts = flat.cut_start, flat.cut_stop, flat.cuts
-    for row in range(len(y)):
-        index = 0
-        while True:
-            node = nodes[index]
-            error = y[row] - node.value
-            losses[index] += weights[row] * (1.0 * (error != 0.0) if classify else error * error)
-            if node.left == 0:
-                break
-            value = values[node.feature, row]
-            low, high = starts[index], stops[index]
-            while low < high:
-                middle = (low + high) >> 1
-                if cuts[middle] < value:
-                    low = middle + 1
-                else:
-                    high = middle
-            goes_left = (low - starts[index]) & 1 == 0 if value == value else node.missing_left
-            index = node.left + (not goes_left)
+def _auc_within_folds(leaves: Records, fold_of: NDArray[Any]) -> float | None:
+    """The chance that a row of the second class outranks one of the first from the same fold."""
+    # Probabilities are at most 1, so these keys sort by fold and then by probability.
+    keys, group_of = np.unique(2 * fold_of + leaves["last_share"], return_inverse=True)
+    positive = np.bincount(group_of, leaves["last_weight"])
+    negative = np.bincount(group_of, leaves["weight"]) - positive
+    fold = (keys // 2).astype(np.intp)
+    per_fold = np.bincount(fold, negative)
+    below = np.cumsum(negative) - negative / 2 - (np.cumsum(per_fold) - per_fold)[fold]
+    pairs = positive @ per_fold[fold]
+    return float(positive @ below / pairs) if pairs > 0 else None

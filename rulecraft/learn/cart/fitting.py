@@ -28,14 +28,15 @@ from rulecraft.trees import Floats, TreeModel
 def fit_cart(data: Dataset, settings: CartSettings) -> Fitted:
     """Learn one tree. With `ccp_alpha="cv"`, the details include `ccp_alpha` and `cv_score`."""
     problem = Problem.of(data, settings)
-    tree, fold_losses = _grow(
-        problem, plan_folds(data, problem) if settings.ccp_alpha == "cv" else []
-    )
+    folds = plan_folds(data, problem) if settings.ccp_alpha == "cv" else []
+    tree, fold_losses = _grow(problem, folds)
     details: dict[str, Any] = {}
     if settings.ccp_alpha == "cv":
         path = PruningPath.of(tree)
-        alpha, score = choose_alpha(path, fold_losses) if fold_losses else (0.0, None)
-        details = {"ccp_alpha": float(problem.unscaled(alpha)), "cv_score": score}
+        alpha, details = 0.0, {"cv_score": None}
+        if fold_losses:
+            alpha, details = choose_alpha(path, fold_losses, data.n_classes)
+        details["ccp_alpha"] = float(problem.unscaled(alpha))
         tree = tree.keeping(path.splits_at(alpha))
     elif settings.ccp_alpha:
         alpha = float(problem.scaled(float(settings.ccp_alpha)))

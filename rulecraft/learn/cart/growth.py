@@ -12,6 +12,7 @@ from numba import intp
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
 from rulecraft.kernels.pointers import address, as_pointers
+from rulecraft.learn.cart.constraints import bound_children
 from rulecraft.learn.cart.partition import (
     mark_by_subset,
     mark_by_threshold,
@@ -118,6 +119,7 @@ def _split_rows(work: Workspace, worker: Worker) -> None:
         left, right = work.nodes[first], work.nodes[first + 1]
         left.start, left.stop, right.start, right.stop = parent.start, middle, middle, parent.stop
         left.depth = right.depth = parent.depth + 1
+        bound_children(work, parent, left, right)
         parent.left, count = first, 2
         state.splits_left -= 1
     state.next_node += count

@@ -121,7 +121,7 @@ def summarise_numbers(node: Record, work: Workspace) -> bool:
         residuals[row] = share = residual * weights[row] if limits.weighted else residual
         mass += share * residual
     node.weight, node.mass, node.n_classes = weight, mass, 0
-    node.value = origin + mean
+    node.value = min(max(origin + mean, node.lowest), node.highest)
     if limits.n_classes:
         node.value = 1.0 if node.value > 0.5 else 0.0
     return varies

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecraft.learn import monotonic
 from rulecraft.learn.cart.workspace import LIMITS, Record
 from rulecraft.learn.criteria import CRITERIA
-from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.dataset import Dataset, is_nominal
+from rulecraft.learn.monotonic import Directions
 from rulecraft.learn.settings import feature_count, row_count, seed_of
 from rulecraft.learn.settings.single_trees import CartSettings
 from rulecraft.support.threads import thread_count
@@ -32,11 +34,13 @@ class Problem:
     criterion: str
     seed: int
     threads: int
-    is_text: Flags
+    is_text: Flags  # False for ordered text, which is cut like a number.
+    directions: Directions
     y: Floats  # A class index, or the target times `2 ** y_shift`.
     y_shift: int
     weights: Floats  # Empty if all are equal.
     rows: NDArray[Any] | None = None  # The rows of `data` that are used, if not all.
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # The root's `lowest` and `highest`.
 
     @staticmethod
     def of(data: Dataset, settings: CartSettings) -> "Problem":
@@ -49,10 +53,13 @@ class Problem:
         weights = np.empty(0)
         if data.weights is not None and data.weights.min() < (heaviest := data.weights.max()):
             weights = np.maximum(np.ldexp(data.weights, -math.frexp(heaviest)[1]), _LIGHTEST)
-        is_text = np.array([column.type == "text" for column in data.inputs])
+        is_text = np.array(list(map(is_nominal, data.inputs)))
+        directions = monotonic.directions(data, settings.monotonic_cst)
         seed = seed_of(settings.random_state)
         threads = thread_count(settings.n_jobs) if len(y) * len(is_text) >= _THREADED_CELLS else 1
-        return Problem(data, settings, criterion, seed, threads, is_text, y, y_shift, weights)
+        return Problem(
+            data, settings, criterion, seed, threads, is_text, directions, y, y_shift, weights
+        )
 
     def take(self, rows: NDArray[Any]) -> "Problem":
         """The same problem on some of its rows. The columns are not copied."""

@@ -49,6 +49,8 @@ class _Scheduler:
         self, problem: Problem, limits: Record, words: Words, threads: int, report: Advance
     ) -> None:
         self.work = new_workspace(problem, limits, words)
+        root = self.work.nodes[0]
+        root["lowest"], root["highest"] = problem.bounds
         self.threads = threads
         self.report = report
         self.n_columns, self.n_rows = words.shape

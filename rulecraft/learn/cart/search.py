@@ -3,7 +3,9 @@
 import math
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.intrinsics import variable
 from rulecraft.kernels.pointers import address, as_floats
+from rulecraft.learn.cart.constraints import scan_monotonic
 from rulecraft.learn.cart.partition import count_present
 from rulecraft.learn.cart.row_scans import scan_entropy, scan_weights
 from rulecraft.learn.cart.scans import scan_gini, scan_residuals
@@ -71,7 +73,10 @@ def search_columns(
             _offer(found, node, gain, MISSING_RANK // max(work.n_levels[column] - 1, 1), column)
             continue
         present = count_present(words, n)
-        if node.n_classes == 0:
+        if work.directions[column]:
+            direction = variable(work.directions[column])
+            gain, cut, missing_left = scan_monotonic(work, words, present, node, direction)
+        elif node.n_classes == 0:
             gain, cut, missing_left = scan_residuals(
                 words, present, node, limits, residuals, weights
             )

@@ -11,6 +11,7 @@ from rulecraft.learn.cart.problem import Problem
 from rulecraft.learn.cart.scheduling import split_once
 from rulecraft.learn.cart.tree import GrownTree
 from rulecraft.learn.cart.workspace import Record
+from rulecraft.learn.dataset import is_nominal
 from rulecraft.learn.trace import Candidate, NodeTrace, levels_text, range_text
 
 
@@ -28,6 +29,7 @@ def trace_tree(tree: GrownTree, problem: Problem) -> tuple[NodeTrace, ...]:
         entry = NodeTrace(depth, branch, float(node["stop"] - node["start"]), criterion, impurity)
         if left:
             part = problem.take(np.sort(tree.rows[node["start"] : node["stop"]]))
+            part = replace(part, bounds=(node["lowest"], node["highest"]))
             candidates = _candidates(part, limits, depth, impurity)
             entry = replace(entry, candidates=candidates, chosen=inputs[node["feature"]].name)
             if limits["max_features"] < len(inputs):
@@ -51,6 +53,7 @@ def _candidates(
             part,
             data=replace(data, inputs=(column,), columns=[data.columns[at]]),
             is_text=part.is_text[at : at + 1],
+            directions=part.directions[at : at + 1],
         )
         stump = split_once(alone, limits, words[at : at + 1], depth)
         root = stump.nodes[0]
@@ -74,7 +77,7 @@ def _branch(tree: GrownTree, problem: Problem, index: int, side: int, cuts: list
     is_missing = f"{spell_name(column.name)} is missing"
     if missing.all():
         return is_missing
-    if column.type == "text":
+    if is_nominal(column):
         text = levels_text(column, np.unique(values[~missing]).astype(int).tolist())
     else:
         bound = cuts[0] if node["low"] >= 0 else None

@@ -36,6 +36,9 @@ NODE = record(
     mass=np.float64,  # Impurity times weight.
     value=np.float64,  # The mean, or the index of the heaviest class.
     gain=np.float64,
+    # What monotonic constraints leave for the mean, or the second class's share, here and below.
+    lowest=np.float64,
+    highest=np.float64,
     start=np.int32,
     stop=np.int32,
     depth=np.int32,
@@ -100,7 +103,10 @@ class Workspace(NamedTuple):
     limits: Record
     nodes: Records
     words: Words  # One row per column.
-    n_levels: Indices  # 0 where a column is not text.
+    n_levels: Indices  # 0 where a column is cut in order.
+    directions: NDArray[
+        np.int8
+    ]  # Per column: 1 if the mean may only rise with it, -1 if only fall.
     y: Floats  # By training row, as is `weights`, which is empty if all are 1.
     weights: Floats
     entropies: Words  # `k log2 k` in fixed point, so that running sums do not drift.

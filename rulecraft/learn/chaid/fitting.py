@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,17 @@ from rulecraft.learn.chaid.merging import TEST, Counts, Merging, merge_predictor
 from rulecraft.learn.chaid.predictors import Grouping, make_predictors
 from rulecraft.learn.columns import Codes, over_columns
 from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.learn.float32 import with_float32_spared
+from rulecraft.learn.ordinal import with_orders
 from rulecraft.learn.settings import row_count
 from rulecraft.learn.settings.single_trees import ChaidSettings
 from rulecraft.learn.trace import Candidate, NodeTrace
 from rulecraft.support import progress
-from rulecraft.support.threads import thread_count
+from rulecraft.support.threads import interruptible, thread_count
 from rulecraft.trees import Floats, TreeModel
+
+# Merging is quadratic in the categories. From here on, one kernel call could hold up Ctrl-C.
+_SLOW_FROM_CATEGORIES = 1_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class _NodeScores:
 
 
 def fit_chaid(data: Dataset, settings: ChaidSettings) -> Fitted:
+    data = with_orders(data, settings.ordinal)
     return _Grower(data.weighted(settings.class_weight), settings).grow()
 
 
@@ -57,6 +64,7 @@ class _Grower:
             codes=codes,
             first_code=np.cumsum([0] + [predictor.n_codes + 1 for predictor in self.predictors]),
             ordinal=np.array([predictor.ordinal for predictor in self.predictors]),
+            stop=np.zeros(1, np.int64),
             n_classes=data.n_classes,
             log_alpha=math.log(settings.alpha_merge),
             min_weight=float(row_count(settings.min_samples_leaf, n_rows)),
@@ -82,7 +90,9 @@ class _Grower:
                     waiting += reversed(self._split(node, depth, sample, scored, winner))
                 advance(1)
         return Fitted(
-            model=TreeModel(data.target, data.inputs, self.builder.build()),
+            model=TreeModel(
+                data.target, data.inputs, with_float32_spared(self.builder.build(), data)
+            ),
             importances=importances(range(len(self.gains)), self.gains, len(self.gains)),
             details={"n_leaves": len(leaf_depths), "depth": max(leaf_depths)},
             trace=tuple(traced) if self.settings.trace else None,
@@ -117,7 +127,11 @@ class _Grower:
             scratch = new_scratch(self.most_codes, self.data.n_classes)
             merge_predictors(self.merging, *node, scratch, group_of, tests, first, last)
 
-        over_columns(merge, len(sample.rows), len(tests), self.threads)
+        merge_all = partial(over_columns, merge, len(sample.rows), len(tests), self.threads)
+        if self.most_codes >= _SLOW_FROM_CATEGORIES:
+            interruptible(merge_all, stop=lambda: self.merging.stop.fill(1))
+        else:
+            merge_all()
         return _NodeScores(group_of, tests)
 
     def _winner(self, scored: _NodeScores) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.kernels import inlined, lean_kernel, subkernel
-from rulecraft.kernels.intrinsics import variable
+from rulecraft.kernels.intrinsics import atomic_load, variable
 from rulecraft.kernels.memory import record
 from rulecraft.learn.chaid.significance import log_chi_square_tail, log_f_tail, log_multiplier
 from rulecraft.learn.columns import Codes
@@ -39,6 +39,7 @@ class Merging(NamedTuple):
     codes: Codes
     first_code: Counts  # Where each predictor's categories, then missing, begin in `group_of`.
     ordinal: Flags
+    stop: Counts  # Another thread sets its one item to make the kernel give up.
     n_classes: int
     log_alpha: float
     min_weight: float
@@ -103,7 +104,9 @@ def merge_predictors(
                 _chi_square_test(table, alive, n_groups, test)
             else:
                 _f_test(table, alive, n_groups, test)
-            multiplier = log_multiplier(n_categories, n_groups, ordinal, floating, scratch.log_p)
+            multiplier = log_multiplier(
+                n_categories, n_groups, ordinal, floating, scratch.log_p, merging.stop
+            )
             test["log_adjusted_p"] = test["log_p"] + multiplier
 
 
@@ -155,6 +158,8 @@ def _merge(
         log_p[group], partner[group], searched[group], changed[group] = math.inf, group, -1, 0
     clock, by_size = 0, False
     while count > 1:
+        if atomic_load(merging.stop, 0):
+            return 1
         at = variable(0)
         for other in range(1, count):
             if by_size:

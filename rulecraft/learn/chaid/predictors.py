@@ -1,6 +1,5 @@
 """Columns as CHAID sees them: nominal or ordinal categories, with numbers cut into bins."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecraft.errors import ParameterError, did_you_mean
 from rulecraft.ir import Input
 from rulecraft.ir.spelling import spell_name
 from rulecraft.kernels import lean_kernel
 from rulecraft.learn.building import TreeBuilder
 from rulecraft.learn.chaid.merging import ABSENT
-from rulecraft.learn.columns import Codes, code_categories, is_categorical, threads_for
+from rulecraft.learn.columns import Codes, code_categories, threads_for
 from rulecraft.learn.dataset import Dataset
-from rulecraft.learn.settings.single_trees import ChaidSettings, Ordinal
+from rulecraft.learn.settings.single_trees import ChaidSettings
 from rulecraft.learn.thresholds import thresholds
 from rulecraft.learn.trace import levels_text, range_text
 from rulecraft.support.threads import parallel_map
@@ -81,48 +79,32 @@ class Grouping:
         return list(thresholds(low, high, self.predictor.column.type != "number").tolist())
 
     def _levels(self) -> list[list[int]]:
-        return [self.predictor.lows[group].astype(int).tolist() for group in self.groups]
+        """Each group's levels. Ordered levels that the node lacks join the nearest band."""
+        if not self.predictor.ordinal:
+            return self.groups
+        ends = [-1, *map(int, self._bounds()), self.predictor.n_codes - 1]
+        bands = [list(range(below + 1, last + 1)) for below, last in pairwise(ends)]
+        return bands + [[]] * (len(self.groups) - len(bands))
 
 
 def make_predictors(
     data: Dataset, settings: ChaidSettings, threads: int
 ) -> tuple[list[Predictor], Codes]:
     """The predictors, and a row of category codes for each."""
-    orders = _orders(data, settings.ordinal)
     codes = np.empty((len(data.inputs), data.n_rows), np.uint32)
 
     def make(at: int) -> Predictor:
         about, column = data.inputs[at], data.columns[at]
-        if not is_categorical(about):
+        if about.type not in ("text", "boolean"):
             numbers = np.array(column, np.float64)
             lows, highs = _bins(numbers, data.weights, settings.max_bins)
             _code_bins(numbers, highs, codes[at])
             return Predictor(about, True, lows, highs)
-        order = np.arange(code_categories(about, column, codes[at]))
-        if listed := orders.get(about.name):
-            order = np.argsort([listed[level] for level in about.levels])
-            codes[at] = np.append(np.argsort(order), len(order))[codes[at]]
-        values = order.astype(np.float64)
-        return Predictor(about, about.name in orders, values, values)
+        values = np.arange(code_categories(about, column, codes[at]), dtype=np.float64)
+        return Predictor(about, about.ordered, values, values)
 
     threads = threads_for(data.n_rows, len(codes), threads)
     return parallel_map(make, range(len(codes)), threads), codes
-
-
-def _orders(data: Dataset, ordinal: Ordinal) -> dict[str, dict[str, int]]:
-    """For each ordinal input, the rank of each level; empty where the levels are in order."""
-    inputs = {column.name: column for column in data.inputs}
-    orders: dict[str, dict[str, int]] = {name: {} for name in data.ordered}
-    for name in () if ordinal is None else ordinal:
-        if name not in inputs:
-            hint = did_you_mean(name, inputs)
-            raise ParameterError(f"ordinal names {name!r}, which is not a column.{hint}")
-        orders[name] = {}
-        if isinstance(ordinal, Mapping) and inputs[name].levels:
-            orders[name] = {level: rank for rank, level in enumerate(ordinal[name])}
-            if lacking := [level for level in inputs[name].levels if level not in orders[name]]:
-                raise ParameterError(f"ordinal gives no place for {lacking[0]!r} in {name!r}.")
-    return orders
 
 
 def _bins(numbers: Floats, weights: Floats | None, max_bins: int) -> tuple[Floats, Floats]:

@@ -4,8 +4,10 @@ On a large table p underflows to 0 and the multiplier overflows, so both stay lo
 """
 
 import math
+from typing import Any
 
 from rulecraft.kernels import inlined, subkernel
+from rulecraft.kernels.intrinsics import atomic_load
 from rulecraft.trees import Floats
 
 _PRECISION = 1e-14
@@ -73,11 +75,11 @@ def _next_term(top: float, bottom: float, upper: float, lower: float) -> tuple[f
 
 @subkernel
 def log_multiplier(
-    categories: int, groups: int, ordinal: bool, floating: bool, spare: Floats
+    categories: int, groups: int, ordinal: bool, floating: bool, spare: Floats, stop: Any
 ) -> float:
     """The number of ways to merge this many categories into this many groups (Kass, 1980)."""
     if not ordinal:
-        return _log_stirling(groups, spare[: categories - groups + 1])
+        return _log_stirling(groups, spare[: categories - groups + 1], stop)
     neighbours = (
         math.lgamma(float(categories))
         - math.lgamma(float(groups))
@@ -90,11 +92,13 @@ def log_multiplier(
 
 
 @inlined
-def _log_stirling(groups: int, ways: Floats) -> float:
+def _log_stirling(groups: int, ways: Floats, stop: Any) -> float:
     """Of the second kind. `ways[j]` is log S(r + j, r), for each r in turn up to `groups`."""
     for extra in range(len(ways)):
         ways[extra] = 0.0
     for size in range(2, groups + 1):
+        if atomic_load(stop, 0):
+            break
         for extra in range(1, len(ways)):
             joined, alone = ways[extra - 1] + math.log(size), ways[extra]
             ways[extra] = max(joined, alone) + math.log1p(math.exp(-abs(joined - alone)))

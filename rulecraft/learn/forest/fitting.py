@@ -16,7 +16,7 @@ from rulecraft.learn.binned_trees import (
     unit_of,
 )
 from rulecraft.learn.binning import Bins, bin_table
-from rulecraft.learn.building import importances
+from rulecraft.learn.building import check_leaf_values, importances
 from rulecraft.learn.criteria import CRITERIA
 from rulecraft.learn.dataset import Dataset, Fitted, class_weights
 from rulecraft.learn.forest.bags import Bagger, predict_out_of_bag
@@ -62,7 +62,7 @@ def fit_forest(data: Dataset, settings: ForestSettings) -> Fitted:
         means = _out_of_bag_means(members, table.bins, bagger, seeds, threads)
         details = _out_of_bag_details(means, data, given, settings)
     scoring = Scoring((0.0,) * max(1, data.n_classes), "mean")
-    model = TreeModel(data.target, data.inputs, assemble(members, table, threads), scoring)
+    model = TreeModel(data.target, data.inputs, assemble(members, table, data, threads), scoring)
     return Fitted(model, _mean_importances(gains), details)
 
 
@@ -78,6 +78,9 @@ def _grow_trees(
             work, (bag_seed, seed) = idle.pop(), seeds[index]
             tree, gains[index] = grow_tree(bins, y, bagger.bag(bag_seed), limits, work, seed)
             idle.append(work)
+            # The trees are about alike in size, so the first tells what all will need.
+            if index == 0:
+                check_leaf_values(len(tree.values) * len(seeds), limits.n_classes)
             advance(1)
             return tree
 

@@ -7,6 +7,7 @@ import numpy as np
 from rulecraft.errors import DataError
 from rulecraft.learn.building import importances
 from rulecraft.learn.dataset import Dataset, Fitted
+from rulecraft.learn.float32 import with_float32_spared
 from rulecraft.learn.multiway.assembly import (
     ThresholdFinder,
     binary_trees,
@@ -19,6 +20,7 @@ from rulecraft.learn.multiway.pruning import collapse, prune_and_route
 from rulecraft.learn.multiway.table import code_table
 from rulecraft.learn.multiway.tracing import trace_of
 from rulecraft.learn.multiway.workspace import ENTRY, Limits, Pruning
+from rulecraft.learn.ordinal import with_unlisted_as_missing
 from rulecraft.learn.settings import SingleTreeSettings, row_count
 from rulecraft.support.threads import thread_count
 from rulecraft.trees import TreeModel
@@ -49,8 +51,9 @@ def fit_multiway(
     _warn_of_identifiers(tree, data)
 
     finder = ThresholdFinder(data.inputs, table, on_data_values=c45)
+    trees = with_unlisted_as_missing(binary_trees(tree, finder, unit), data.inputs)
     return Fitted(
-        model=TreeModel(data.target, data.inputs, binary_trees(tree, finder, unit)),
+        model=TreeModel(data.target, data.inputs, with_float32_spared(trees, data)),
         importances=importances(tree.nodes["feature"], gains(tree), len(data.inputs)),
         details={"n_leaves": count_leaves(tree, table), "depth": depth},
         trace=trace_of(tree, finder, grower.node_scores, unit, c45=c45) if settings.trace else None,

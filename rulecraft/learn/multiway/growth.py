@@ -6,6 +6,7 @@ import numpy as np
 
 from rulecraft.kernels import inlined, lean_kernel
 from rulecraft.kernels.intrinsics import variable
+from rulecraft.learn.building import check_leaf_values
 from rulecraft.learn.columns import over_columns
 from rulecraft.learn.multiway.partition import (
     Scratch,
@@ -91,6 +92,7 @@ class Grower:
                     if len(children):
                         pending.append((entries, children, depth + 1))
                 batches.append((parts["node"].copy(), nodes, counts))
+                check_leaf_values(self.n_nodes, self.n_classes)
                 advance(len(parts))
         tree = MultiwayTree(np.empty(self.n_nodes, NODE), np.empty((self.n_nodes, self.n_classes)))
         for indices, nodes, counts in batches:

@@ -4,6 +4,7 @@ import numpy as np
 
 from rulecraft.ir import Input
 from rulecraft.ir.spelling import spell_name
+from rulecraft.learn.dataset import is_nominal
 from rulecraft.learn.multiway.assembly import ThresholdFinder, masses
 from rulecraft.learn.multiway.growth import MultiwayTree, NodeScores
 from rulecraft.learn.multiway.workspace import (
@@ -97,7 +98,7 @@ def _candidates(
 
 
 def _branch_text(column: Input, branch: int, bound: float) -> str:
-    if column.type == "text":
+    if is_nominal(column):
         return levels_text(column, [branch])
     if column.type == "boolean":
         bound = 0.0

@@ -6,6 +6,7 @@
 from rulecraft.learn.settings.checks import (
     check_choice,
     check_flag,
+    check_monotonic,
     check_number,
     check_rows,
     check_whole,
@@ -16,6 +17,7 @@ from rulecraft.learn.settings.checks import (
 from rulecraft.learn.settings.shared import (
     ClassWeight,
     ImpuritySettings,
+    MonotonicCst,
     RandomState,
     Settings,
     SingleTreeSettings,
@@ -27,11 +29,13 @@ from rulecraft.learn.settings.shared import (
 __all__ = [
     "ClassWeight",
     "ImpuritySettings",
+    "MonotonicCst",
     "RandomState",
     "Settings",
     "SingleTreeSettings",
     "check_choice",
     "check_flag",
+    "check_monotonic",
     "check_number",
     "check_rows",
     "check_whole",

@@ -1,7 +1,7 @@
 """Checks on the value of a setting. Each raises a ParameterError that begins with its name."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Set
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -78,3 +78,15 @@ def check_rows(name: str, value: Any, minimum: int) -> None:
     """A number of rows: a whole number, or a float that is a share of the training rows."""
     if not (value >= minimum if is_whole(value) else is_number(value) and 0 < value <= 1):
         refuse(name, value, f"a whole number of at least {minimum}, or a share from 0 to 1")
+
+
+def check_monotonic(value: Any) -> None:
+    """The form of `monotonic_cst`. `learn.monotonic` holds it against the table."""
+    if value is None:
+        return
+    is_named = isinstance(value, Mapping) and all(isinstance(name, str) for name in value)
+    is_listed = isinstance(value, Collection) and not isinstance(value, str | Mapping | Set)
+    items = value.values() if is_named else value
+    if not ((is_named or is_listed) and all(is_number(i) and i in (-1, 0, 1) for i in items)):
+        expected = "None, a list with -1, 0 or 1 for each column, or a mapping from names to those"
+        refuse("monotonic_cst", value, expected)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from rulecraft.learn.settings.checks import (
     check_choice,
     check_flag,
+    check_monotonic,
     check_number,
     check_rows,
     check_whole,
     is_flag,
     refuse,
 )
-from rulecraft.learn.settings.shared import ImpuritySettings, Settings, feature_count
+from rulecraft.learn.settings.shared import ImpuritySettings, MonotonicCst, Settings, feature_count
 
 MOST_MEMBERS = 1_000_000
 MOST_BINS = 2**16 - 1
@@ -71,6 +72,7 @@ class BoostingSettings(Settings):
     validation_fraction: int | float | None = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
+    monotonic_cst: MonotonicCst = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,6 +91,7 @@ class BoostingSettings(Settings):
         if self.validation_fraction is not None:
             check_rows("validation_fraction", self.validation_fraction, 1)
         check_whole("n_iter_no_change", self.n_iter_no_change, 1)
+        check_monotonic(self.monotonic_cst)
         check_number("tol", self.tol, at_least=0)
 
     def stops_early(self, n_rows: int) -> bool:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 ClassWeight = Mapping[Any, float] | str | None
 RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+# For each column, or by name: 1 for increasing, -1 for decreasing and 0 for neither.
+MonotonicCst = Mapping[str, int] | Collection[int] | None
 
 CLASS_CRITERION, NUMBER_CRITERION = "gini", "squared_error"
 

@@ -6,13 +6,14 @@ from typing import Any
 
 from rulecraft.learn.settings.checks import (
     check_flag,
+    check_monotonic,
     check_number,
     check_rows,
     check_whole,
     is_number,
     refuse,
 )
-from rulecraft.learn.settings.shared import ImpuritySettings, SingleTreeSettings
+from rulecraft.learn.settings.shared import ImpuritySettings, MonotonicCst, SingleTreeSettings
 
 Ordinal = Collection[str] | Mapping[str, Sequence[str]] | None
 
@@ -24,12 +25,14 @@ class CartSettings(ImpuritySettings, SingleTreeSettings):
     ccp_alpha: float | str = 0.0
     max_rules: int | None = None
     cv: Any = 5  # A number of folds, a scikit-learn splitter, or a list of (train, test) rows.
+    monotonic_cst: MonotonicCst = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         alpha = self.ccp_alpha
         if not (alpha == "cv" if isinstance(alpha, str) else is_number(alpha) and alpha >= 0):
             refuse("ccp_alpha", alpha, "'cv' or a number that is at least 0")
+        check_monotonic(self.monotonic_cst)
         check_whole("max_rules", self.max_rules, 1, optional=True)
         if not (hasattr(self.cv, "get_n_splits") or isinstance(self.cv, list | tuple | Iterator)):
             check_whole("cv", self.cv, 2, _MOST_FOLDS)
@@ -74,11 +77,14 @@ class ChaidSettings(SingleTreeSettings):
         check_number("alpha_merge", self.alpha_merge, above=0, at_most=1)
         check_number("alpha_split", self.alpha_split, above=0, at_most=1)
         check_whole("max_bins", self.max_bins, 2, 1024)
-        if self.ordinal is not None:
-            orders = self.ordinal.values() if isinstance(self.ordinal, Mapping) else ()
-            if not all(map(_is_texts, [self.ordinal, *orders])):
-                expected = "a list of column names, or a mapping from each to its levels in order"
-                refuse("ordinal", self.ordinal, expected)
+        check_ordinal(self.ordinal)
+
+
+def check_ordinal(ordinal: Ordinal) -> None:
+    orders = ordinal.values() if isinstance(ordinal, Mapping) else ()
+    if ordinal is not None and not all(map(_is_texts, [ordinal, *orders])):
+        expected = "a list of column names, or a mapping from each to its levels in order"
+        refuse("ordinal", ordinal, expected)
 
 
 def _is_texts(value: object) -> bool:

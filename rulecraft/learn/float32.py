@@ -1,0 +1,85 @@
+"""Keeps a tree's thresholds from parting any training value from its 32-bit rounding.
+
+A threshold in the middle of one node's gap can sit on a value of another row: 1.3, between 1.2 and
+1.4. Stored in a REAL column, such a value may come back a little higher, and cross it. The binned
+learners need no such step, because their thresholds lie between neighbours in the whole column.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulecraft.kernels import lean_kernel
+from rulecraft.kernels.intrinsics import bits_of, ix
+from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.thresholds import thresholds_sparing
+from rulecraft.trees import Flags, Floats, Trees
+
+_BLOCK_CELLS = 2**17
+# The filter has this many slots or more for each threshold, so that few values need a search.
+_SLOTS_PER_THRESHOLD = 32
+
+
+def with_float32_spared(trees: Trees, data: Dataset) -> Trees:
+    """The same splits of the training rows, with any threshold at fault moved a little."""
+    may_round = [
+        about.type == "number" and column.dtype != np.float32
+        for about, column in zip(data.inputs, data.columns, strict=True)
+    ]
+    nodes = np.flatnonzero((trees.cut_stop > trees.cut_start) & np.take(may_round, trees.feature))
+    if not len(nodes):
+        return trees
+    features, places = trees.feature[nodes], trees.cut_start[nodes]
+    cuts = trees.cuts.copy()
+    for feature in _features_at_fault(data, features, cuts[places]):
+        own = places[features == feature]
+        cuts[own] = thresholds_sparing(cuts[own], data.columns[feature])
+    return replace(trees, cuts=cuts)
+
+
+def _features_at_fault(data: Dataset, features: Any, cuts: Floats) -> list[int]:
+    """One pass over the tested columns, which costs far less than sorting them all."""
+    tested, counts = np.unique(features, return_counts=True)
+    ends = np.cumsum(counts)
+    grouped = cuts[np.argsort(features.astype(np.min_scalar_type(tested[-1])), kind="stable")]
+    for start, stop in zip((ends - counts).tolist(), ends.tolist(), strict=True):
+        grouped[start:stop].sort()
+    slots = np.zeros(1 << (_SLOTS_PER_THRESHOLD * len(cuts)).bit_length(), np.bool_)
+    at_fault = np.zeros(len(tested), np.bool_)
+    step = max(1024, _BLOCK_CELLS // len(tested))
+    for first in range(0, data.n_rows, step):
+        block = np.array([data.columns[at][first : first + step] for at in tested], np.float64)
+        _mark_faults(block, grouped, ends, slots, first == 0, at_fault)
+    return list(tested[at_fault].tolist())
+
+
+@lean_kernel
+def _mark_faults(
+    values: Floats, cuts: Floats, ends: Any, slots: Flags, is_first: bool, at_fault: Flags
+) -> None:
+    """Mark each row of `values` in which one of its ascending cuts parts a value from its rounding.
+
+    Such a cut has the same rounding as the value, so `slots` holds a hash of each cut's rounding.
+    """
+    mask = len(slots) - 1
+    if is_first:
+        for cut in cuts:
+            slots[ix(bits_of(np.float32(cut) + 0.0) >> 29 & mask)] = True
+    for column in range(len(values)):
+        if at_fault[column]:
+            continue
+        for index in range(values.shape[1]):
+            value = values[ix(column), ix(index)]
+            rounded = np.float64(np.float32(value))
+            if slots[ix(bits_of(rounded + 0.0) >> 29 & mask)] & (rounded != value):
+                low, high = ends[column - 1] if column else 0, ends[column]
+                while low < high:
+                    middle = (low + high) >> 1
+                    if cuts[middle] < min(value, rounded):
+                        low = middle + 1
+                    else:
+                        high = middle
+                if low < ends[column] and cuts[low] < max(value, rounded):
+                    at_fault[column] = True
+                    break
