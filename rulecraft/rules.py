@@ -13,6 +13,7 @@ from rulecraft.compiler.passes.nest_rules import nest_rules
 from rulecraft.errors import ParameterError, UnsupportedError
 from rulecraft.ir import Ensemble, Model
 from rulecraft.ir.json_form import dump_json, load_json
+from rulecraft.ir.validation import checked
 from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.storage import save_model
 from rulecraft.support.counting import counted
@@ -30,8 +31,13 @@ class Rules(RunnableModel):
     """An immutable set of rules. Get one from `compile`, `load` or `parse`."""
 
     def __init__(self, model: Model, base_dir: PathLike = ".") -> None:
-        super().__init__(model)
+        super().__init__(checked(model))
         self._base_dir = Path(base_dir).absolute()
+
+    @property
+    def base_dir(self) -> Path:
+        """The folder from which the paths of used files start."""
+        return self._base_dir
 
     def explain(self, row: Mapping[str, Any] | Any) -> Explanation:
         """Why one row got its decision, and the smallest change that would alter it."""
@@ -69,6 +75,8 @@ class Rules(RunnableModel):
         """The same rules, nested as a tree where they form one, or flat."""
         if style not in ("tree", "flat"):
             raise ParameterError(f'style must be "tree" or "flat", not {style!r}.')
+        if isinstance(self._model.body, Ensemble) and self._model.body.is_scorecard:
+            return self  # Each of its rules stands alone already.
         return self._with(
             nest_rules(self._model) if style == "tree" else flatten_rules(self._model)
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulecraft.compiler import compile_trees
 from rulecraft.errors import ParameterError
-from rulecraft.ir import Label
+from rulecraft.ir import Label, Model
 from rulecraft.rules import Rules
 from rulecraft.storage import Loader
 from rulecraft.support.files import PathLike
@@ -43,22 +43,26 @@ def compile(
             raise ParameterError("These are rules already, so compile has no use for options.")
         return model
     if plain and type(model).__module__.startswith("rulecraft.") and hasattr(model, "model_"):
-        return Rules(compile_trees(model.model_))
+        fitted = model.model_
+        return Rules(fitted if isinstance(fitted, Model) else compile_trees(fitted))
     from rulecraft.api.importing import compile_model  # Rule files need no NumPy.
 
     return compile_model(model, data, round_to, dummies, target, classes)
 
 
-def load(path: PathLike) -> Rules:
-    """Read a `.rules` or `.json` file, and the files that it uses."""
+def load(path: PathLike, *, root: PathLike | None = None) -> Rules:
+    """Read a `.rules` or `.json` file, and the files that it uses, which `root` may confine."""
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"load takes a path, not {type(path).__name__}. See also parse.")
-    return Rules(Loader().load(path), Path(path).parent)
+    return Rules(Loader(root).load(path), Path(path).parent)
 
 
-def parse(text: str, base_dir: PathLike | None = None) -> Rules:
-    """Read rule text. `use` paths start from `base_dir`, or else from the working directory."""
+def parse(text: str, base_dir: PathLike | None = None, *, root: PathLike | None = None) -> Rules:
+    """Read rule text. `use` paths start from `base_dir`, or else from the working directory.
+
+    With `root`, no path may lead out of that folder. Give it for text that you do not trust.
+    """
     if not isinstance(text, str):
         raise ParameterError(f"parse takes rule text, not {type(text).__name__}. See also load.")
     folder = Path(base_dir or ".")
-    return Rules(Loader().parse(text, "<text>", folder), folder)
+    return Rules(Loader(root).parse(text, "<text>", folder), folder)

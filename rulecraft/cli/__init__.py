@@ -11,8 +11,9 @@ from typing import Any
 import click
 
 from rulecraft.cli.display import progress_bar
-from rulecraft.errors import RulecraftError
+from rulecraft.errors import RulecraftError, without_passwords
 from rulecraft.support import progress
+from rulecraft.support.version import VERSION
 
 BAD_INPUT = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -52,6 +53,9 @@ class _Commands(click.Group):
         except RulecraftError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(BAD_INPUT)
+        except click.ClickException as error:
+            error.message = without_passwords(error.message)
+            raise
         except KeyboardInterrupt:  # Click would exit with 1, which here means a finding.
             click.echo("Interrupted.", err=True)
             ctx.exit(130)
@@ -59,14 +63,15 @@ class _Commands(click.Group):
             _abandon_output()
             ctx.exit(141)
         except OSError as error:  # Such as a full disk behind standard output.
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {without_passwords(str(error))}", err=True)
             _abandon_output()
             ctx.exit(BAD_INPUT)
 
 
 def _abandon_output() -> None:
     # Otherwise Python tries to flush it again on exit, and prints a traceback.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.stdout is not None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Notices(logging.Handler):
@@ -75,7 +80,7 @@ class _Notices(logging.Handler):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="rulecraft")
+@click.version_option(VERSION, prog_name="rulecraft")
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """Turn decision trees into rules that people can read, edit and run anywhere.

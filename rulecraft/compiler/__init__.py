@@ -13,7 +13,8 @@ from rulecraft.compiler.passes.inline_uses import inline_uses
 from rulecraft.compiler.passes.limit_nesting import limit_nesting
 from rulecraft.compiler.passes.merge_bounds import merge_bounds
 from rulecraft.compiler.passes.nest_rules import nest_for_speed
-from rulecraft.ir import Model
+from rulecraft.compiler.values import lower_values
+from rulecraft.ir import Ensemble, Model
 from rulecraft.ir.validation import build_model
 from rulecraft.support.garbage import collector_paused
 
@@ -24,13 +25,18 @@ Pass = Callable[[Model], Model]
 
 # Run on fresh trees, before their rules are named.
 SIMPLIFY: tuple[Pass, ...] = (drop_decided, chain_blocks, merge_bounds, fold_outcomes)
-# Run on named rules, on the way to the evaluator, Python and SQL.
+# Run on named rules, on the way to the evaluator, code and SQL. They see only plain conditions.
 PREPARE: tuple[Pass, ...] = (
     nest_for_speed,
     close_gaps,
     index_tables,
-    lambda model: inline_uses(model, executable),
+    lambda model: inline_uses(model, _prepared),
     limit_nesting,
+)
+# The same, for rules that a reviewer is to recognise in the output.
+PREPARE_AS_WRITTEN: tuple[Pass, ...] = (
+    close_gaps,
+    lambda model: inline_uses(model, _prepared_as_written),
 )
 
 
@@ -47,11 +53,24 @@ def compile_trees(fitted: "TreeModel") -> Model:
     return build_model(model.target, model.declared, model.body, model.comments)
 
 
-def executable(model: Model) -> Model:
+def executable(model: Model, *, as_written: bool = False) -> Model:
     """The same decisions, in the form that every target runs.
 
-    Each block ends in `otherwise`, with `NO_DECISION` for a gap. Used rules are inlined, so `Use`
-    is left only for ensembles. Flat rules are nested again, and nesting is shallow: a few levels,
-    or at most log2 of the number of rules. A rule may stand in several places.
+    All that is computed is in `lets` (see `compiler.values`). Each block ends in `otherwise`, with
+    `NO_DECISION` for a gap. Used rules are inlined, so `Use` is left only for ensembles.
+
+    Unless `as_written`, flat rules are nested again, and nesting is shallow: a few levels, or at
+    most log2 of the number of rules. A rule may then stand in several places.
     """
-    return run_passes(model, PREPARE)
+    return lower_values(model, _prepared_as_written if as_written else _prepared)
+
+
+def _prepared(model: Model) -> Model:
+    is_scorecard = isinstance(model.body, Ensemble) and model.body.is_scorecard
+    return model if is_scorecard else run_passes(model, PREPARE)
+
+
+def _prepared_as_written(model: Model) -> Model:
+    if isinstance(model.body, Ensemble):  # Nobody reads its trees against the rules.
+        return _prepared(model)
+    return run_passes(model, PREPARE_AS_WRITTEN)

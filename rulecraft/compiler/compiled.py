@@ -4,7 +4,7 @@ import hashlib
 from functools import cached_property
 
 from rulecraft import compiler
-from rulecraft.ir import Input, Label, Model, Use
+from rulecraft.ir import Ensemble, Input, Label, Model, Use
 from rulecraft.ir.json_form import dump_json
 from rulecraft.ir.walk import blocks_of, rules_in
 
@@ -31,7 +31,7 @@ class CompiledModel:
 
     @cached_property
     def n_rules(self) -> int:
-        """The number of lines that give an outcome, those of used models included."""
+        """The number of lines that give an outcome or points, those of used models included."""
         return _count_rules(self._model)
 
     @cached_property
@@ -44,8 +44,15 @@ class CompiledModel:
         """The form that every target runs (see `rulecraft.compiler.executable`)."""
         return compiler.executable(self._model)
 
+    @cached_property
+    def executable_as_written(self) -> Model:
+        """The executable form, with the rules in their own order and with their own tests."""
+        return compiler.executable(self._model, as_written=True)
+
 
 def _count_rules(model: Model) -> int:
+    if isinstance(model.body, Ensemble) and model.body.is_scorecard:
+        return len(model.body.members)
     return sum(
         _count_rules(rule.then.model) if isinstance(rule.then, Use) else 1
         for block in blocks_of(model)

@@ -40,22 +40,23 @@ def joined_comments(several: Iterable[Comments]) -> Comments:
     return Comments(tuple(lines)) if lines else NO_COMMENTS
 
 
-class Span(Node, frozen=True, eq=False):
-    """Where a statement stands in its source text, counting from 1. The end is exclusive.
+class _Incidental(Node, frozen=True, eq=False):
+    """A part of a node that plays no part in its equality."""
 
-    All spans compare equal, so that two nodes are equal wherever they were written.
-    """
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self)
+
+    def __hash__(self) -> int:
+        return 0
+
+
+class Span(_Incidental, frozen=True, eq=False):
+    """Where a statement stands in its source text, counting from 1. The end is exclusive."""
 
     line: int = 0
     column: int = 0
     end_line: int = 0
     end_column: int = 0
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Span)
-
-    def __hash__(self) -> int:
-        return 0
 
 
 NO_SPAN = Span()
@@ -448,6 +449,20 @@ class Case(Node, frozen=True):
     span: Span = NO_SPAN
 
 
+class Derived(_Incidental, frozen=True, eq=False):
+    """What validation found out about a model's lets and inline expressions.
+
+    `variables` gives each one's type, as if it were an input, and `definitions` its expression,
+    both in dependency order. `model_values` has one for each other model that is asked for a
+    value. `checked_parts` are the model's own fields, as they were when it was checked.
+    """
+
+    variables: dict[str, Input] = {}
+    definitions: dict[str, Expression] = {}
+    model_values: tuple[ModelValue, ...] = ()
+    checked_parts: tuple[object, ...] = ()
+
+
 class Model(Node, frozen=True):
     """A whole rule file. `inputs` are the `declared` ones, then those that other models bring."""
 
@@ -460,3 +475,4 @@ class Model(Node, frozen=True):
     lets: tuple[Let, ...] = ()
     outputs: tuple[Output, ...] = ()
     cases: tuple[Case, ...] = ()
+    derived: Derived = Derived()

@@ -12,10 +12,14 @@ from rulecraft.ir.nodes import (
     Compare,
     Condition,
     In,
+    Inline,
     Input,
     InputType,
     IsMissing,
+    Not,
     Or,
+    Relation,
+    TextTest,
     Value,
 )
 from rulecraft.ir.values import DOMAINS, ValueSet, after, value_at
@@ -43,7 +47,14 @@ def condition_for(column: Input, values: ValueSet) -> Condition:
     name = column.name
     parts: list[Condition]
     if values.texts:
-        parts = [_membership(name, sorted(values.texts), negated=values.base)]
+        parts = [_membership(name, _in_order(values.texts, column), negated=values.base)]
+    elif (
+        values.cuts
+        and isinstance(name, Inline)
+        and isinstance(name.expression, Relation | TextTest)
+    ):
+        holds = Compare(name, "=", True)  # Such a test is never missing.
+        return Not(holds) if values.base else holds
     elif values.cuts:
         parts = _ordered_parts(name, column.type, values)
     else:
@@ -53,6 +64,12 @@ def condition_for(column: Input, values: ValueSet) -> Condition:
     if not parts:
         return And((IsMissing(name), IsMissing(name, negated=True)))
     return parts[0] if len(parts) == 1 else Or(tuple(parts))
+
+
+def _in_order(texts: frozenset[str], column: Input) -> list[str]:
+    if not column.ordered:
+        return sorted(texts)
+    return [level for level in column.levels if level in texts] + sorted(texts - {*column.levels})
 
 
 def within(values: ValueSet, possible: ValueSet) -> ValueSet:

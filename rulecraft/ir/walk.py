@@ -4,8 +4,23 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from rulecraft.ir.expressions import parts_of
 from rulecraft.ir.logic import atoms_in
-from rulecraft.ir.nodes import Block, Ensemble, Input, Line, Model, Use
+from rulecraft.ir.nodes import (
+    Atom,
+    Block,
+    Calculation,
+    Choice,
+    Ensemble,
+    Expression,
+    Input,
+    Line,
+    Model,
+    ModelValue,
+    Name,
+    RawScore,
+    Use,
+)
 
 
 def walk(block: Block) -> Iterator[tuple[int, Line]]:
@@ -109,16 +124,73 @@ def uses_in(model: Model) -> list[Use]:
 
 
 def inputs_by_name(model: Model) -> dict[str, Input]:
-    return {column.name: column for column in model.inputs}
+    """All that a condition may test: the inputs, then the lets and inline expressions."""
+    return {column.name: column for column in model.inputs} | model.derived.variables
+
+
+def results_of(line: Line) -> list[Expression]:
+    """The expressions that a rule computes: those of its outcome, then its outputs."""
+    results = [expression for _, expression in line.outputs]
+    if not isinstance(line.then, Calculation):
+        return results
+    value = line.then.value
+    number = [] if isinstance(value, str | int) else [value]
+    return [*number, *line.then.probabilities, *results]
 
 
 def tested_inputs(model: Model) -> tuple[Input, ...]:
-    """The inputs that some condition tests, here or in a used model, in declared order."""
-    names = {column.name for use in uses_in(model) for column in tested_inputs(use.model)}
-    for block in blocks_of(model):
+    """The inputs that the rules need, directly or through values and other models, in order."""
+    names = needed_names(model)
+    return tuple(column for column in model.inputs if column.name in names)
+
+
+def needed_names(model: Model) -> set[str]:
+    """The inputs, lets and inline expressions on which a result can depend."""
+    names: set[str] = set()
+    definitions = model.derived.definitions
+    seen: set[int] = set()
+
+    def add_model(used: Model) -> None:
+        if id(used) not in seen:
+            seen.add(id(used))
+            # In the executable form, a used ensemble tests the lets of the model that uses it.
+            shares_lets = used.derived.definitions is definitions
+            names.update(needed_names(used) if shares_lets else _input_names(used))
+
+    def add_expression(expression: Expression) -> None:
+        for part in parts_of(expression):
+            if isinstance(part, Name):
+                names.add(part.name)
+            elif isinstance(part, Atom):
+                names.add(part.input)
+            elif isinstance(part, ModelValue):
+                add_model(part.model)
+            elif isinstance(part, Choice):
+                add_block(part.block)
+            elif isinstance(part, RawScore) and id(part.ensemble) not in seen:
+                seen.add(id(part.ensemble))
+                for member in part.ensemble.members:
+                    add_block(member.block)
+
+    def add_block(block: Block) -> None:
         for _, line in walk(block):
             if line.condition is not None:
                 names.update([atom.input for atom in atoms_in(line.condition)])
-        if len(names) == len(model.inputs):
+            if line.outputs or isinstance(line.then, Calculation):
+                for result in results_of(line):
+                    add_expression(result)
+
+    for use in uses_in(model):
+        add_model(use.model)
+    for block in blocks_of(model):
+        add_block(block)
+        if not definitions and len(names) == len(model.inputs):
             break
-    return tuple(column for column in model.inputs if column.name in names)
+    for name in reversed(definitions):
+        if name in names:
+            add_expression(definitions[name])
+    return names
+
+
+def _input_names(model: Model) -> list[str]:
+    return [column.name for column in tested_inputs(model)]

@@ -9,9 +9,10 @@ from lark import Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from rulecraft.errors import ParseError
 from rulecraft.ir.validation import InvalidModel
-from rulecraft.parser.tokens import LITERALS, Misspelled, name_of, stray, value_of
+from rulecraft.parser.tokens import LITERALS, TokenError, name_of, stray, value_of
 
 _CONTEXT = 100  # Characters shown on each side of the fault.
+_HEAD_TOKENS = 1_000_000
 _DESCRIPTIONS = {
     "NAME": "a name",
     "QUOTED_NAME": "a name",
@@ -31,6 +32,10 @@ _DESCRIPTIONS = {
     "RBRACE": "`}`",
     "LSQB": "`[`",
     "RSQB": "`]`",
+    "DOT": "`.`",
+    **dict.fromkeys(["PLUS", "MINUS", "STAR", "SLASH"], "arithmetic"),
+    **dict.fromkeys(["STARTS", "ENDS", "CONTAINS"], "a text test"),
+    **dict.fromkeys(["VALUE_OF", "VALUE_FROM"], "another model's value"),
 }
 _HABITS = {
     "else": "Write `otherwise`.",
@@ -58,7 +63,19 @@ class Source(NamedTuple):
         )
 
 
-def unexpected(source: Source, error: UnexpectedInput) -> ParseError:
+def combined(errors: list[ParseError]) -> ParseError:
+    """One error that reports all of these, in reading order, at the place of the first."""
+    distinct = sorted({str(e): e for e in errors}.values(), key=lambda e: (e.line, e.column))
+    first = distinct[0]
+    if len(distinct) == 1:
+        return first
+    message = "\n".join([f"{first.file} has {len(distinct)} errors.", *map(str, distinct)])
+    return ParseError(message, first.file, first.line, first.column, tuple(distinct))
+
+
+def placed(source: Source, error: UnexpectedInput | TokenError) -> ParseError:
+    if isinstance(error, TokenError):
+        return source.error(str(error), error.line, error.column)
     line, column = max(error.line or 1, 1), max(error.column or 1, 1)
     rest = source.line(line)[column - 1 :]
     if isinstance(error, UnexpectedCharacters):
@@ -75,7 +92,9 @@ def unexpected(source: Source, error: UnexpectedInput) -> ParseError:
 def _expected(error: UnexpectedInput) -> str:
     parser: Any = error.interactive_parser
     accepted = parser.accepts() - {"$END"}
-    words = sorted({_DESCRIPTIONS.get(kind, f"`{kind.lower()}`") for kind in accepted})
+    words = sorted({_DESCRIPTIONS.get(kind, f"`{kind.lower().strip('_')}`") for kind in accepted})
+    if "MINUS" in accepted and "STAR" not in accepted:
+        words.remove("arithmetic")  # Only a sign.
     if "IF" in accepted and "NAME" in accepted:
         words = [word for word in words if word != "a name"] + ["a rule name"]
     listed = words[0] if len(words) == 1 else f"{', '.join(words[:-1])} or {words[-1]}"
@@ -99,25 +118,35 @@ def _hint(line: str, error: UnexpectedToken) -> str:
     return habit or ""
 
 
-def invalid(source: Source, fault: InvalidModel, tokens: Iterable[Token]) -> ParseError:
-    """Place a fault that validation found, by looking for the tokens that it mentions."""
-    wanted = list(fault.mentions)
-    place = None
+def invalid(
+    source: Source, faults: list[InvalidModel], tokens: Iterable[Token]
+) -> list[ParseError]:
+    """Place the faults that validation found, by looking for the tokens that they mention."""
+    statements: dict[int, list[Token]] = {fault.line: [] for fault in faults}
+    current: list[Token] | None = None
+    is_first = True
     for token in tokens:
-        if (token.line or 0) < fault.line or token.type == "CLOSING":
+        if token.type in ("EOL", "CLOSING"):
+            is_first = True
             continue
-        if token.type == "EOL":
-            if fault.line:
-                break
-            continue
-        place = place or token
-        if not wanted:
-            break
-        if _spells(token, wanted[0]):
+        if is_first:
+            current, is_first = statements.get(token.line or 0), False
+        if current is not None:
+            current.append(token)
+        # A fault with no line lies in the head of the file.
+        if 0 in statements and len(statements[0]) < _HEAD_TOKENS:
+            statements[0].append(token)
+    return [source.error(str(fault), *_place(fault, statements[fault.line])) for fault in faults]
+
+
+def _place(fault: InvalidModel, tokens: list[Token]) -> tuple[int, int]:
+    wanted = list(fault.mentions)
+    place = tokens[0] if tokens else None
+    for token in tokens:
+        if wanted and _spells(token, wanted[0]):
             place = token
             del wanted[0]
-    line, column = (place.line or 1, place.column or 1) if place else (1, 1)
-    return source.error(str(fault), line, column)
+    return (place.line or 1, place.column or 1) if place else (1, 1)
 
 
 def _spells(token: Token, mention: object) -> bool:
@@ -126,5 +155,5 @@ def _spells(token: Token, mention: object) -> bool:
             value = value_of(token)
             return value == mention and isinstance(value, bool) == isinstance(mention, bool)
         return name_of(token) == mention
-    except Misspelled:  # Punctuation spells nothing.
+    except TokenError:  # Punctuation spells nothing.
         return False

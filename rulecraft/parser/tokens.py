@@ -19,7 +19,7 @@ _IN_BACKTICKS = {'"': '\\"', "\\`": "`"}
 _NEWLY_ALLOWED = "・･\u200c\u200d"
 
 
-class Misspelled(Exception):
+class TokenError(Exception):
     """A fault at a token, raised where the file's name and text are not at hand."""
 
     def __init__(self, message: str, token: Token, offset: int = 0) -> None:
@@ -40,7 +40,7 @@ def check_bare_name(token: Token) -> None:
     for offset, character in enumerate(token):
         known = unicodedata.category(character) != "Cn"
         if known and not f"a{character}".isidentifier() and character not in _NEWLY_ALLOWED:
-            raise Misspelled(f"{stray(character)} In a name, it needs backticks.", token, offset)
+            raise TokenError(f"{stray(character)} In a name, it needs backticks.", token, offset)
 
 
 def stray(character: str) -> str:
@@ -61,14 +61,14 @@ def stray(character: str) -> str:
 
 def number_of(token: Token) -> float:
     if _LEADING_ZERO.match(token):  # Or `in (1,000)` would quietly mean 1 or 0.
-        raise Misspelled(
+        raise TokenError(
             f"{token} starts with a zero. Numbers take no thousands separator or decimal comma, "
             "a date is written 2024-01-31, and a code goes in double quotes.",
             token,
         )
     number = float(token)
     if not math.isfinite(number):
-        raise Misspelled("This number is too large. Literals must be finite.", token)
+        raise TokenError("This number is too large. Literals must be finite.", token)
     return number
 
 
@@ -82,7 +82,7 @@ def value_of(token: Token) -> Value:
         try:
             return date.fromisoformat(token)
         except ValueError:
-            raise Misspelled(f"{token} is not a date (year-month-day).", token) from None
+            raise TokenError(f"{token} is not a date (year-month-day).", token) from None
     return kind == "TRUE"
 
 
@@ -92,7 +92,7 @@ def label_of(token: Token) -> Label:
         return value
     if _INTEGER.fullmatch(token):
         return int(token)
-    raise Misspelled(f"A label is text, an integer, true or false, not {token}.", token)
+    raise TokenError(f"A label is text, an integer, true or false, not {token}.", token)
 
 
 def text_of(token: Token) -> str:
@@ -106,5 +106,5 @@ def _unescaped(quoted: str, token: Token) -> str:
         text: str = json.loads(quoted, strict=False)
     except json.JSONDecodeError as error:
         message = "This is not one of JSON's escapes. Write a backslash as \\\\."
-        raise Misspelled(message, token, error.pos) from None
+        raise TokenError(message, token, error.pos) from None
     return text

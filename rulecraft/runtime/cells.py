@@ -5,7 +5,7 @@ columns lie anywhere, and spare a tree from copying the many cells that it never
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +83,18 @@ class UnlikeColumns(NamedTuple):
         return Cells.of_columns([column[rows] for column in self.columns], len(rows))
 
 
-Table = Cells | UnlikeColumns
+class Table(Protocol):
+    """Rows whose cells can be had a chunk at a time."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def width(self) -> int: ...
+
+    def between(self, start: int, stop: int) -> Cells: ...
+
+    def take(self, rows: NDArray[np.intp]) -> Cells: ...
 
 
 def table_of(columns: Sequence[Column | Recoded], n_rows: int) -> Table:

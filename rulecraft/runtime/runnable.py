@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rulecraft.compiler.compiled import CompiledModel
 
 if TYPE_CHECKING:
+    import pandas as pd
     from numpy.typing import NDArray
 
     from rulecraft.runtime.evaluator import Evaluator
@@ -39,6 +40,20 @@ class RunnableModel(CompiledModel):
         """An ensemble's raw scores, before the link."""
         return self.evaluator.run(X, n_jobs).scores()
 
+    def predict_frame(
+        self,
+        X: Any,
+        *,
+        proba: bool = False,
+        rule: bool = False,
+        reasons: int = 0,
+        n_jobs: int | None = -1,
+    ) -> pd.DataFrame:
+        """The prediction and each output, then on request probabilities, the rule and reasons."""
+        from rulecraft.runtime.result_frames import predict_frame
+
+        return predict_frame(self.ir, self.evaluator, X, proba, rule, reasons, n_jobs)
+
     def to_python(self) -> str:
         """The source of a module that needs only the standard library."""
         from rulecraft.emit.python import emit_python
@@ -58,12 +73,10 @@ class RunnableModel(CompiledModel):
         """One SELECT that scores a table. `options` are those of `rulecraft.emit.sql.emit_sql`."""
         from rulecraft.emit.sql import emit_sql
 
-        return emit_sql(
-            self.executable, table, dialect, keep=keep, proba=proba, rule=rule, **options
-        )
+        return emit_sql(self, table, dialect, keep=keep, proba=proba, rule=rule, **options)
 
     def to_sql_expression(self, dialect: str = "duckdb", **options: Any) -> str:
         """The bare expression for the prediction. Refused where the rules need staging."""
         from rulecraft.emit.sql import emit_sql_expression
 
-        return emit_sql_expression(self.executable, dialect, **options)
+        return emit_sql_expression(self, dialect, **options)

@@ -1,13 +1,16 @@
 """Runs a tree or an ensemble over a table: picks the kernel, and shares the rows among threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rulecraft.errors import LimitError
+from rulecraft.ir import Input
 from rulecraft.runtime.cells import Cells, Table
+from rulecraft.runtime.layout import MAX_COLUMNS
 from rulecraft.runtime.lowering import FlatEnsemble
 from rulecraft.runtime.sweeper import Sweeper
 from rulecraft.runtime.walker import Walker
@@ -20,6 +23,31 @@ _CHUNK_CELLS = 2**20
 _CHUNK_ROWS = range(2**11, 2**16)
 # Rows times trees that repay waking another thread.
 _WORK_PER_THREAD = 2**13
+
+
+class TestedColumns:
+    """The inputs that some split tests. Kernels see only these, numbered in declared order."""
+
+    __test__ = False  # Keeps pytest from collecting it.
+
+    def __init__(self, inputs: tuple[Input, ...], parts: Sequence[Trees]) -> None:
+        tested = np.zeros(len(inputs) + 1, np.bool_)
+        for trees in parts:
+            tested[trees.feature] = True  # Leaves mark the spare last entry.
+        self.tested = [inputs[at] for at in np.flatnonzero(tested[:-1])]
+        if len(self.tested) > MAX_COLUMNS:
+            raise LimitError(f"The model tests more inputs than the limit of {MAX_COLUMNS:,}.")
+        self.is_text = np.array([column.type == "text" for column in self.tested], np.bool_)
+        self._numbers = np.append(np.cumsum(tested[:-1]) - 1, LEAF).astype(np.int32)
+
+    def tree_scorer(self, trees: Trees) -> "TreeScorer":
+        return TreeScorer(self._renumbered(trees), self.is_text)
+
+    def ensemble_scorer(self, flat: FlatEnsemble) -> "EnsembleScorer":
+        return EnsembleScorer(flat._replace(trees=self._renumbered(flat.trees)), self.is_text)
+
+    def _renumbered(self, trees: Trees) -> Trees:
+        return replace(trees, feature=self._numbers[trees.feature])
 
 
 class TreeScorer:

@@ -112,8 +112,8 @@ def test_errors_name_the_place_and_the_cause(body, line, column, says):
 
 
 def test_a_newer_version_is_refused_by_name():
-    with pytest.raises(rc.ParseError, match="format version 2"):
-        rc.parse("rulecraft 2\nsomething new")
+    with pytest.raises(rc.ParseError, match="format version 3"):
+        rc.parse("rulecraft 3\nsomething new")
 
 
 def test_no_prefix_of_a_written_file_loads():

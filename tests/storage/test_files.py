@@ -116,7 +116,7 @@ def test_no_prefix_of_json_loads():
 @pytest.mark.parametrize(
     ("damage", "says"),
     [
-        (lambda file: file.update(version=2), "format version 2"),
+        (lambda file: file.update(version=3), "format version 3"),
         (lambda file: file.pop("format"), "rulecraft import"),
         (lambda file: file["models"][1]["lines"][1].update(use=["x", 1]), "not an earlier"),
         (lambda file: file["models"][0]["lines"][1].update(depth=1), "depth 1"),

@@ -25,7 +25,8 @@ def fold_outcomes(model: Model) -> Model:
         if isinstance(line.then, Score):
             return line.name, line.because, line.then.values
         if isinstance(line.then, Outcome):
-            return line.name, line.because, line.then.value, line.then.probabilities(classes)
+            outcome = line.then.value, line.then.probabilities(classes)
+            return line.name, line.because, line.outputs, outcome
         return id(line)
 
     return _Folder(everything, classes, inputs_by_name(model)).fold(model)
@@ -35,7 +36,9 @@ def fold_labels(model: Model) -> Model:
     """Changes probabilities, so never a default. A merged rule keeps its first part's name."""
 
     def label(line: Line) -> Hashable:
-        return (line.because, line.then.value) if isinstance(line.then, Outcome) else id(line)
+        if not isinstance(line.then, Outcome):
+            return id(line)
+        return line.because, line.outputs, line.then.value
 
     return _Folder(label, model.target.classes, inputs_by_name(model)).fold(model)
 

@@ -4,6 +4,8 @@ Python stops at 100 levels of indentation and SQLite at 18 nested CASEs, but bot
 chains. So the side that nests less goes in the `if`, and the other continues the block.
 """
 
+from msgspec.structs import replace
+
 from rulecraft.ir import Block, Line, Model, Not
 from rulecraft.ir.walk import bottom_up, map_blocks, walk
 
@@ -36,8 +38,7 @@ def _shallow(block: Block) -> Block:
             else:
                 opposite = Not(line.condition)
                 if len(rest) == 1:
-                    only = rest[0]
-                    first = Line(opposite, only.then, only.name, only.because, only.comments)
+                    first = replace(rest[0], condition=opposite)
                 else:
                     first = Line(opposite, Block(tuple(rest[::-1])))
                 rest, nesting = [*line.then.lines[::-1], first], inner
