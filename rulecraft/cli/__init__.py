@@ -53,9 +53,11 @@ class _Commands(click.Group):
         except RulecraftError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(BAD_INPUT)
-        except click.ClickException as error:
-            error.message = without_passwords(error.message)
-            raise
+        except click.UsageError as error:  # It may quote an argument.
+            message = error.format_message()
+            if message == without_passwords(message):
+                raise
+            raise click.UsageError(without_passwords(message), error.ctx) from None
         except KeyboardInterrupt:  # Click would exit with 1, which here means a finding.
             click.echo("Interrupted.", err=True)
             ctx.exit(130)

@@ -213,7 +213,8 @@ def _read_pairs(pairs: Pairs) -> Pairs:
 
 def _ensemble(record: stored.Ensemble, reader: ExpressionReader) -> ir.Ensemble:
     fields = {field: getattr(record, field) for field in ir.Scoring.__struct_fields__}
-    scoring = ir.Scoring(**fields | {"offset": record.offset or 0.0})
+    fields["offset"] = record.offset or 0.0
+    scoring = ir.Scoring(**fields)
     members = [ir.Member(_block(m.lines, reader), m.output, _comments(m)) for m in record.members]
     comments = joined_comments([_comments(record)])
     return ir.Ensemble(scoring, tuple(members), comments, record.scorecard)

@@ -127,7 +127,7 @@ class _Output(NamedTuple):
         whole = np.where(missing, 0, self.values).astype(np.int64)
         if self.type == "date":
             return np.where(missing, np.datetime64("NaT", "D"), whole.view("datetime64[D]"))
-        return np.array([False, True, None], object).take(whole - missing)
+        return np.asarray(np.array([False, True, None], object).take(whole - missing))
 
 
 def _formula(rule: ir.Line, place: int) -> object:

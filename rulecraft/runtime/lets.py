@@ -100,7 +100,7 @@ class LetProgram:
         with np.errstate(all="ignore"):
             for name, step in self._steps:
                 is_text = self._types[name] == "text"
-                value = np.asarray(step(chunk), np.intp if is_text else np.float64)
+                value: Any = np.asarray(step(chunk), np.intp if is_text else np.float64)
                 if not value.ndim:
                     value = np.full(chunk.n_rows, value)
                 (chunk.texts if is_text else chunk.positions)[name] = value

@@ -113,8 +113,8 @@ class _Run:
             return self._scores[id(asked.ensemble)][asked.index]
         if isinstance(asked, ir.Choice):
             line = deciding_line(asked.block, values, self._judge)
-            leaf: Any = None if line is None else line.then
-            return self._value(leaf.value, values) if isinstance(leaf, ir.Calculation) else None
+            given = getattr(line and line.then, "value", None)
+            return None if given is None else self._value(given, values)
         said = self.decision(asked.model)
         if asked.kind == "prediction":
             return float(said.value) if type(said.value) is int else said.value

@@ -14,9 +14,10 @@ from rulecraft.compiler.values.interpolation import interpolated
 from rulecraft.compiler.values.model_values import ModelValues
 from rulecraft.compiler.values.table import LetTable
 from rulecraft.ir.expressions import operands_of, with_operands
+from rulecraft.ir.linking import links_of
 from rulecraft.ir.rewriting import map_lines, with_results
 from rulecraft.ir.scorecards import point_lines, point_rules, reason_for
-from rulecraft.ir.walk import map_blocks, map_rules, needed_names, results_of, rules_in, uses_in
+from rulecraft.ir.walk import map_blocks, map_rules, needed_names, results_of, rules_in
 
 Pass = Callable[[ir.Model], ir.Model]
 
@@ -62,7 +63,7 @@ class _Lowering:
         """The model with plain conditions and results, which name the lets of the shared table."""
         if id(model) not in self._lowered:
             # First, so that the depths of models and of expressions do not multiply on the stack.
-            for link in (*model.derived.model_values, *uses_in(model)):
+            for link in links_of(model):
                 self.model(link.model)
             scope = _Scope(self, model)
             lowered = map_blocks(_with_reasons_spelled(model), scope.block)
