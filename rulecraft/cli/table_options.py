@@ -84,6 +84,9 @@ _OPTIONS = (
         "--missing", multiple=True, metavar="TEXT", help="Text that means missing in any column."
     ),
     click.option(
+        "--keep-na", is_flag=True, help="In text columns, read NA, NULL and None as categories."
+    ),
+    click.option(
         "--unit", "units", multiple=True, metavar="TEXT", help="Text to drop beside numbers."
     ),
     click.option(

@@ -33,8 +33,9 @@ class Coded(NamedTuple):
 
     codes: NDArray[np.integer[Any]]
     values: Sequence[object]
-    ordered: bool = False  # Whether a categorical dtype chose the order of `values`.
+    keeps_order: bool = False  # Whether a categorical dtype chose the order of `values`.
     is_text: bool = False  # Whether the dtype says so, which matters when no value is present.
+    is_ordered: bool = False  # Whether the dtype says that `values` run from low to high.
 
 
 def plain_numbers(rows: Sequence[Sequence[Any]]) -> Column | None:
@@ -88,7 +89,7 @@ def from_pandas(array: Any) -> Positions | Coded:
         return from_numpy(array)
     dtype = array.dtype
     if dtype.name == "category":
-        return Coded(array.codes, dtype.categories.tolist(), ordered=True)
+        return Coded(array.codes, dtype.categories.tolist(), True, is_ordered=dtype.ordered)
     if getattr(dtype, "storage", "").startswith("pyarrow"):
         return from_arrow(array.__arrow_array__())
     if dtype.kind in "fiub":
@@ -135,4 +136,5 @@ def _from_dictionary(array: Any) -> Coded:
     codes = array.indices
     if codes.null_count:
         codes = codes.cast("int32").fill_null(-1)
-    return Coded(codes.to_numpy(), array.dictionary.to_pylist(), array.type.ordered)
+    is_ordered = array.type.ordered
+    return Coded(codes.to_numpy(), array.dictionary.to_pylist(), is_ordered, is_ordered=is_ordered)

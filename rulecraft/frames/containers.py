@@ -1,5 +1,6 @@
 """Frames, arrays and lists of rows, seen alike as columns. It imports none of their libraries."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -49,7 +50,8 @@ def open_container(X: Any) -> Container:
 def _open(X: Any) -> Container:
     if isinstance(X, np.ndarray):
         return _array(X)
-    if hasattr(X, "_get_column_array"):
+    # A pandas frame can only exist once pandas has been imported.
+    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
         return _pandas(X)
     if hasattr(X, "to_series") and hasattr(X, "height"):
         return _polars(X)
@@ -59,6 +61,8 @@ def _open(X: Any) -> Container:
         raise DataError("X is sparse, which is not supported. Convert it with X.toarray().")
     if isinstance(X, Mapping):
         return _mapping(X)
+    if hasattr(X, "columns") and (hasattr(X, "__arrow_c_stream__") or hasattr(X, "__array__")):
+        return _other_frame(X)
     if hasattr(X, "__array__"):
         return _array(np.asarray(X))
     if isinstance(X, Iterable) and not isinstance(X, str | bytes):
@@ -79,6 +83,7 @@ def _positions(names: Sequence[object]) -> dict[str, int] | None:
 
 
 def _pandas(frame: Any) -> Container:
+    """Two private hooks of pandas make this fast. A test fails if either stops working."""
     names = frame.columns.tolist()
 
     def column(at: int) -> Positions | Coded:
@@ -90,7 +95,7 @@ def _pandas(frame: Any) -> Container:
 
     def matrix() -> NDArray[Any] | None:
         # A frame that was made from one array gives it back at no cost. Nothing public says so.
-        if not getattr(getattr(frame, "_mgr", None), "is_single_block", False):
+        if not frame._mgr.is_single_block:
             return None
         first = frame._get_column_array(0)
         return frame.to_numpy() if type(first) is np.ndarray and first.dtype.kind == "f" else None
@@ -115,6 +120,18 @@ def _polars(frame: Any) -> Container:
 def _arrow(table: Any) -> Container:
     names = table.column_names
     return Container(len(table), len(names), _positions(names), lambda at: from_arrow(table[at]))
+
+
+def _other_frame(frame: Any) -> Container:
+    """A frame of any other library. Its columns have names, so they must not go by position."""
+    if hasattr(frame, "__arrow_c_stream__"):
+        import pyarrow as pa
+
+        return _arrow(pa.table(frame))
+    container, names = _array(np.asarray(frame)), list(frame.columns)
+    if len(names) != container.width:
+        raise DataError(f"X names {len(names)} columns, but its array has {container.width}.")
+    return container._replace(positions=_positions(names))
 
 
 def _array(array: NDArray[Any]) -> Container:

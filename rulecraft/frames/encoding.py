@@ -1,9 +1,9 @@
 """Tables that a Python caller passes, checked and encoded as the doubles that trees see."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rulecraft.errors import DataError, did_you_mean
 from rulecraft.frames.arrays import Coded, Column, Positions, as_floats
 from rulecraft.frames.containers import Container, open_container
-from rulecraft.frames.scalars import ForeignObject, Misfit, plain_value, typed_value
+from rulecraft.frames.scalars import ForeignObject, Misfit, ValueReader, plain_value
 from rulecraft.ir.nodes import Input, InputType, Value
 from rulecraft.ir.values import position_of, type_of, value_at
 
@@ -54,11 +54,13 @@ class Encoder:
         self._inputs = inputs
         self._indices = np.array(indices, np.int64)
         self._names = [column.name for column in self.needed]
-        self._all_numbers = all(column.type == "number" for column in self.needed)
+        self._all_numbers = all(
+            column.type == "number" and not _marked_positions(column) for column in self.needed
+        )
 
     @cached_property
-    def _codes(self) -> dict[str, dict[str, int]]:
-        return {column.name: _codes_of(column) for column in self.needed}
+    def _encoders(self) -> list["_ColumnEncoder"]:
+        return [_ColumnEncoder(column) for column in self.needed]
 
     def whole_matrix(self, container: Container) -> Column | None:
         """All of the table, if it needs no work column by column."""
@@ -71,13 +73,13 @@ class Encoder:
 
     def columns(self, container: Container, mapper: Mapper = map) -> list[Column | Recoded]:
         """The needed columns, checked. `mapper` may spread them over threads."""
-        codes = self._codes
 
-        def encoded(located: tuple[Input, int]) -> Column | Recoded:
-            column, at = located
-            return _encode(container.column(at), column, codes[column.name])
+        def encoded(located: tuple[_ColumnEncoder, int]) -> Column | Recoded:
+            encoder, at = located
+            return encoder.encode(container.column(at))
 
-        return list(mapper(encoded, zip(self.needed, self.locate(container).tolist(), strict=True)))
+        places = self.locate(container).tolist()
+        return list(mapper(encoded, zip(self._encoders, places, strict=True)))
 
     def locate(self, container: Container) -> NDArray[np.int64]:
         """Where the needed columns are: found by name, or by position if they have no names."""
@@ -95,8 +97,10 @@ class Encoder:
         try:
             return np.fromiter(map(positions.__getitem__, self._names), np.int64, len(self._names))
         except KeyError:
-            absent = [name for name in self._names if name not in positions]
-            raise self._absent(absent, positions) from None
+            positions = _with_trimmed_names(positions)
+        if absent := [name for name in self._names if name not in positions]:
+            raise self._absent(absent, container.positions or ())
+        return np.array([positions[name] for name in self._names], np.int64)
 
     def _absent(self, names: list[str], present: Collection[str]) -> DataError:
         declared = [column.name for column in self._inputs]
@@ -125,7 +129,9 @@ def learn_columns(X: object) -> tuple[tuple[Input, ...], list[Column]]:
         raw = container.column(at)
         column = Input(name, raw.kind) if isinstance(raw, Positions) else _infer(name, raw)
         inputs.append(column)
-        columns.append(_encode(raw, column, _codes_of(column))[:])
+        columns.append(
+            raw.values if isinstance(raw, Positions) else _ColumnEncoder(column).encode(raw)[:]
+        )
     return tuple(inputs), columns
 
 
@@ -136,24 +142,29 @@ def row_values(
     encoder, container = Encoder(inputs, needed), open_container(X)
     rows: list[dict[str, Value | None]] = [{} for _ in range(container.n_rows)]
     for column, position in zip(encoder.needed, encoder.locate(container).tolist(), strict=True):
-        raw = container.column(position)
-        if isinstance(raw, Coded):
-            distinct = [*_typed(raw, column), None]
-            values = [distinct[code] for code in raw.codes.tolist()]
-        else:
-            positions = _checked(raw, column).tolist()
-            values = [value_at(at, column.type) if at == at else None for at in positions]
+        values = _ColumnEncoder(column).values(container.column(position))
         for row, value in zip(rows, values, strict=True):
             row[column.name] = value
     return rows
 
 
+def empty_columns(
+    X: object, inputs: Sequence[Input], needed: Collection[str] | None = None
+) -> list[str]:
+    """The `needed` inputs that are missing in every row of a table that has rows."""
+    columns = encode_columns(X, inputs, needed).columns
+    return [name for name, column in columns.items() if len(column) and np.isnan(column).all()]
+
+
+def _with_trimmed_names(positions: dict[str, int]) -> dict[str, int]:
+    """Adds each name without its stray spaces, which pandas keeps, unless two would share it."""
+    trimmed = Counter(name.strip() for name in positions)
+    unique = {name.strip(): at for name, at in positions.items() if trimmed[name.strip()] == 1}
+    return unique | positions
+
+
 def _array_names(width: int) -> list[str]:
     return [f"x{at}" for at in range(width)]
-
-
-def _codes_of(column: Input) -> dict[str, int]:
-    return {level: code for code, level in enumerate(column.levels)}
 
 
 def _infer(name: str, raw: Coded) -> Input:
@@ -162,7 +173,8 @@ def _infer(name: str, raw: Coded) -> Input:
     kinds = set(map(type_of, present))
     if kinds == {"text"} or (not kinds and raw.is_text):
         levels = dict.fromkeys(map(str, present))
-        return Input(name, "text", tuple(levels if raw.ordered else sorted(levels)))
+        in_order = tuple(levels if raw.keeps_order else sorted(levels))
+        return Input(name, "text", in_order, ordered=raw.is_ordered and bool(levels))
     if len(kinds) == 1:
         return Input(name, kinds.pop())
     if kinds <= {"number", "boolean"}:
@@ -178,18 +190,53 @@ def _infer(name: str, raw: Coded) -> Input:
     return Input(name, max(votes, key=votes.__getitem__))
 
 
-def _encode(raw: Positions | Coded, column: Input, codes: dict[str, int]) -> Column | Recoded:
-    if isinstance(raw, Positions):
-        return _checked(raw, column)
-    if len(raw.values) > len(raw.codes):  # A few rows of a large categorical.
-        cells = [raw.values[code] if code >= 0 else None for code in raw.codes.tolist()]
-        raw = Coded(np.arange(len(cells)), cells)
-    unseen = len(column.levels)
-    positions = [
-        codes.get(value, unseen) if isinstance(value, str) else _position(value)
-        for value in _typed(raw, column)
-    ]
-    return Recoded(np.array([*positions, np.nan]), raw.codes)
+class _ColumnEncoder:
+    """Reads columns as one input."""
+
+    def __init__(self, column: Input) -> None:
+        self._column = column
+        self._codes = {level: code for code, level in enumerate(column.levels)}
+        self._read = ValueReader(column).read
+        self._marked = _marked_positions(column)
+
+    def encode(self, raw: Positions | Coded) -> Column | Recoded:
+        raw = self._in_own_form(raw)
+        if isinstance(raw, Positions):
+            return self._positions(raw)
+        if len(raw.values) > len(raw.codes):  # A few rows of a large categorical.
+            cells = [raw.values[code] if code >= 0 else None for code in raw.codes.tolist()]
+            raw = Coded(np.arange(len(cells)), cells)
+        codes, unseen = self._codes, len(self._column.levels)
+        positions = [
+            codes.get(value, unseen) if isinstance(value, str) else _position(value)
+            for value in _converted(raw, self._column.name, self._read)
+        ]
+        return Recoded(np.array([*positions, np.nan]), raw.codes)
+
+    def values(self, raw: Positions | Coded) -> list[Value | None]:
+        raw = self._in_own_form(raw)
+        if isinstance(raw, Coded):
+            distinct = [*_converted(raw, self._column.name, self._read), None]
+            return [distinct[code] for code in raw.codes.tolist()]
+        kind = self._column.type
+        return [value_at(at, kind) if at == at else None for at in self._positions(raw).tolist()]
+
+    def _in_own_form(self, raw: Positions | Coded) -> Positions | Coded:
+        """Booleans are two categories to a text input, such as one of "yes" and "no"."""
+        if isinstance(raw, Positions) and (raw.kind, self._column.type) == ("boolean", "text"):
+            return Coded(np.nan_to_num(raw.values, nan=-1).astype(np.intp), (False, True))
+        return raw
+
+    def _positions(self, raw: Positions) -> Column:
+        positions = _checked(raw, self._column)
+        if self._marked:
+            return np.where(np.isin(positions, self._marked), np.nan, positions)
+        return positions
+
+
+def _marked_positions(column: Input) -> list[float]:
+    """The markers of missing that are values, such as -999."""
+    return [position_of(marker) for marker in column.missing if not isinstance(marker, str)]
 
 
 def _position(value: Value | None) -> float:
@@ -208,10 +255,6 @@ def _checked(raw: Positions, column: Input) -> Column:
         value = value_at(float(values[row]), kind)
         raise _misfit(column.name, row, value, Misfit.expecting(column.type))
     return values
-
-
-def _typed(raw: Coded, column: Input) -> list[Value | None]:
-    return _converted(raw, column.name, partial(typed_value, kind=column.type))
 
 
 def _converted(raw: Coded, name: str, convert: Callable[[Any], Value | None]) -> list[Value | None]:

@@ -1,14 +1,17 @@
 """What one Python value means as an input. Generated Python reads values by the same rules."""
 
 import math
+import re
 from datetime import date, datetime
 from decimal import Decimal
 from numbers import Real
 
 import numpy as np
 
-from rulecraft.ir.nodes import InputType, Value
+from rulecraft.ir.nodes import Input, InputType, Value
+from rulecraft.ir.reading import boolean_levels
 
+PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _EXPECTED: dict[InputType, str] = {
     "number": "a number",
     "text": "text",
@@ -54,14 +57,12 @@ def plain_value(value: object) -> Value | None:
     raise ForeignObject(value)
 
 
-def typed_value(value: object, kind: InputType) -> Value | None:
-    """The value as an input of this type, or None if it is missing."""
-    plain = value if type(value) is str else plain_value(value)
+def _as_type(plain: Value | None, kind: InputType) -> Value | None:
     if isinstance(plain, str):
         if kind == "text":
             return plain
         if kind == "date":
-            return _iso_day(plain)
+            return iso_day(plain)
     elif isinstance(plain, float | bool):
         if kind == "number":
             return float(plain)
@@ -70,6 +71,41 @@ def typed_value(value: object, kind: InputType) -> Value | None:
     elif plain is None or kind == "date":
         return plain
     raise Misfit.expecting(kind)
+
+
+def listed_texts(column: Input) -> dict[str, Value | None]:
+    """The texts that an input lists, each with the value that it stands for. None is missing."""
+    markers = (marker for marker in column.missing if isinstance(marker, str))
+    return {**dict(column.spellings), **dict.fromkeys(markers)}
+
+
+class ValueReader:
+    """Reads values as one input: by its type, and by the markers and spellings that it lists."""
+
+    def __init__(self, column: Input) -> None:
+        self._type = column.type
+        self._listed = listed_texts(column)
+        self._markers = frozenset(column.missing)
+        self._booleans = boolean_levels(column) if column.type == "text" else None
+
+    def read(self, cell: object) -> Value | None:
+        plain = cell if type(cell) is str else plain_value(cell)
+        if isinstance(plain, str) and self._listed:
+            if plain in self._listed:
+                return self._listed[plain]
+            # The listed texts make a loader keep the whole column as text, its numbers too.
+            if self._type == "number":
+                plain = plain_number(plain)
+        elif isinstance(plain, bool) and self._booleans and plain in self._booleans:
+            plain = self._booleans[plain]
+        value = _as_type(plain, self._type)
+        return None if value in self._markers else value
+
+
+def plain_number(text: str) -> float:
+    if not re.fullmatch(PLAIN_NUMBER, text.strip(" \t")):
+        raise Misfit.expecting("number")
+    return float(text)
 
 
 def _double(value: float | Real) -> float | None:
@@ -86,9 +122,9 @@ def _day(value: date) -> date:
     return date(value.year, value.month, value.day)
 
 
-def _iso_day(text: str) -> date:
+def iso_day(text: str) -> date:
     try:
-        return _day(datetime.fromisoformat(text))
+        return _day(datetime.fromisoformat(text.strip(" \t")))
     except ValueError:
         raise Misfit("a date belongs there, and as text it must look like 2024-12-31") from None
 

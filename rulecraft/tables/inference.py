@@ -1,14 +1,17 @@
 """Inputs for columns that no rules declare."""
 
+import logging
 from collections.abc import Collection
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulecraft.ir import Input, InputType
+from rulecraft.tables.cells.column import NA_WORDS
 from rulecraft.tables.cells.guessing import guess_type
-from rulecraft.tables.cells.text import category_counts, common_spellings
+from rulecraft.tables.cells.text import category_counts, common_spellings, is_na
 from rulecraft.tables.opened import OpenTable
-from rulecraft.tables.spellings import PADDING
+from rulecraft.tables.spellings import PADDING, Fold
 
 _IDENTIFIER_SHARE = 0.8
 # The margin asks more of a short column, and spares one of under ten rows.
@@ -36,14 +39,23 @@ def guess_input(table: OpenTable, at: int, kind: InputType | None = None) -> Inp
         return Input(name, kind)
     cells = table.cells(table.whole(), at, is_guess=True)
     counts = category_counts(cells, not table.source.has_schema)
+    markers = tuple(text for text in counts if is_na(text, cells, table.source.has_schema))
+    for marker in markers:
+        logging.getLogger("rulecraft").warning(str(Fold(name, marker, None, counts.pop(marker))))
     # Identifiers that differ only in case are no slips of the pen.
-    if is_identifier(table, at) and not table.options.fold_text:
-        return Input(name, kind, tuple(counts))
-    return Input(name, kind, tuple(common_spellings(cells, counts)))
+    if _hardly_repeat(len(counts), counts.total()) and not table.options.fold_text:
+        return Input(name, kind, tuple(counts), missing=markers)
+    return Input(name, kind, tuple(common_spellings(cells, counts)), missing=markers)
 
 
 def is_identifier(table: OpenTable, at: int) -> bool:
     """Whether nearly every row of a text column has a value of its own."""
-    values = table.cells(table.whole(), at).as_strings().values.drop_null()
-    different = len(pc.utf8_trim(values.unique(), PADDING).unique())
-    return different >= _IDENTIFIER_SHARE * len(values) + _IDENTIFIER_MARGIN
+    tally = pc.value_counts(table.cells(table.whole(), at).as_strings().values.drop_null())
+    texts = pc.utf8_trim(tally.field("values"), PADDING)
+    is_value = pc.invert(pc.is_in(texts, pa.array(["", *NA_WORDS])))
+    rows = pc.sum(tally.field("counts").filter(is_value), min_count=0).as_py()
+    return _hardly_repeat(len(texts.filter(is_value).unique()), rows)
+
+
+def _hardly_repeat(values: int, rows: int) -> bool:
+    return values >= _IDENTIFIER_SHARE * rows + _IDENTIFIER_MARGIN

@@ -17,6 +17,7 @@ from rulecraft.tables.cells.booleans import read_booleans
 from rulecraft.tables.cells.column import Cells, Survey
 from rulecraft.tables.cells.dates import DateReader, date_order
 from rulecraft.tables.cells.numbers import NumberReader, decimal_mark
+from rulecraft.tables.cells.stated import Reader, read_as_stated
 from rulecraft.tables.cells.text import TextReader
 from rulecraft.tables.formats.layout import Expected
 from rulecraft.tables.formats.opening import open_source
@@ -43,6 +44,7 @@ class OpenTable:
         self._whole: Batch | None = None
         self._skipped: Counter[str] = Counter()
         self._text_readers: list[TextReader] = []
+        self._has_values: dict[str, bool] = {}
 
     def batches(self) -> Iterator[Batch]:
         for batch in self.source.batches():
@@ -80,18 +82,16 @@ class OpenTable:
 
         return convert
 
-    def _reader(
-        self, column: Input, marks: Survey, orders: Survey
-    ) -> Callable[[Cells], pa.ChunkedArray]:
-        if column.type == "number":
-            return NumberReader(marks, self.source.has_semicolons).read
-        if column.type == "date":
-            return DateReader(orders).read
-        if column.type == "boolean":
-            return read_booleans
-        reader = TextReader(column.name, column.levels, not self.source.has_schema)
-        self._text_readers.append(reader)
-        return reader.read
+    def _reader(self, column: Input, marks: Survey, orders: Survey) -> Reader:
+        if column.type == "text":
+            self._text_readers.append(TextReader(column, self.source.has_schema))
+            return self._text_readers[-1].read
+        readers: dict[InputType, Reader] = {
+            "number": NumberReader(marks, self.source.has_semicolons).read,
+            "date": DateReader(orders).read,
+            "boolean": read_booleans,
+        }
+        return partial(read_as_stated, readers[column.type], column)
 
     def _columns_of(self, kind: InputType, columns: Sequence[Placed]) -> Iterator[Cells]:
         for batch in [self._whole] if self._whole else self.source.batches():
@@ -102,6 +102,15 @@ class OpenTable:
     def folds(self) -> tuple[Fold, ...]:
         values = (fold for reader in self._text_readers for fold in reader.folds())
         return (*self.headers.folds, *values)
+
+    def note_values(self, name: str, values: pa.ChunkedArray) -> None:
+        """Keep track of whether a tested column holds any value, in any batch."""
+        if len(values) and not self._has_values.get(name):
+            self._has_values[name] = values.null_count < len(values)
+
+    def empty_columns(self) -> tuple[str, ...]:
+        """The tested columns that were missing in every row so far."""
+        return tuple(name for name, has_values in self._has_values.items() if not has_values)
 
     def log_unseen(self, declared: Sequence[Input]) -> None:
         """Count the categories that the rules do not list, for inputs that list any."""
@@ -114,6 +123,8 @@ class OpenTable:
         """Say what was left out, and what was read as something else."""
         for kind, rows in (+self._skipped).items():
             _log.info(f"Left out {counted(rows, kind)}.{_SKIPPED_ADVICE.get(kind, '')}")
+        for name in self.empty_columns():
+            _log.warning(f"Column {name!r} is empty in every row, and the rules test it.")
         by_column = defaultdict(list)
         for fold in self.folds():
             by_column[fold.column].append(fold)

@@ -24,6 +24,7 @@ class ReadOptions:
     rename_repeats: bool = False
     types: Mapping[str, InputType] = field(default_factory=dict)
     missing: tuple[str, ...] = ()
+    keep_na: bool = False
     units: tuple[str, ...] = ()
     decimal: Literal["point", "comma"] | None = None
     accounting: bool = False

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulecraft.errors import ParameterError
+from rulecraft.frames.scalars import listed_texts
 from rulecraft.ir import Input, Target
 from rulecraft.support.files import PathLike
 from rulecraft.tables.formats.source import Batch, RowNumbers
@@ -29,6 +30,9 @@ class Table:
     cells: pa.Table  # Every column, under the file's own header.
     row_numbers: RowNumbers
     folds: tuple[Fold, ...] = ()
+    empty: tuple[str, ...] = ()  # The tested columns that are missing in every row.
+    delimiter: str | None = None  # Of delimited text.
+    header_row: int | None = None  # Counting from 1, where the names stand in a row.
 
     @property
     def n_rows(self) -> int:
@@ -53,7 +57,13 @@ def read_table(
         if optional_target and not any(map(table.headers.find_all, _names(target))):
             target = None
         result = _converter(table, inputs, needed, target)(table.whole())
-        return replace(result, folds=table.folds())
+        return replace(
+            result,
+            folds=table.folds(),
+            empty=table.empty_columns(),
+            delimiter=table.source.delimiter,
+            header_row=table.source.header_row,
+        )
 
 
 def open_for(
@@ -66,7 +76,7 @@ def open_for(
     """Open a file that should hold these inputs, the target and some other columns."""
     columns = [*inputs, label_input(target)] if isinstance(target, Target) else inputs
     names = [column.name for column in inputs] + _names(target)
-    levels = {level for column in columns for level in column.levels}
+    levels = {text for column in columns for text in (*column.levels, *listed_texts(column))}
     return open_table(path, reading, [*names, *others], levels)
 
 
@@ -104,6 +114,8 @@ def _converter(
 
     def convert(batch: Batch) -> Table:
         typed = typing(batch)
+        for column, values in zip(tested, typed, strict=False):
+            table.note_values(column.name, values)
         labels = None
         if label_at:
             labels = labels_of(typed.pop(), table.cells(batch, label_at[0]), classes)

@@ -19,6 +19,12 @@ def may_hold(chunks: Iterable[pa.Array], characters: str) -> bool:
     return any(byte in content for content in contents for byte in first_bytes)
 
 
+def holds_only(chunks: Iterable[pa.Array], characters: str) -> bool:
+    """True if no cell has any but these ASCII characters. Like `may_hold`, it errs to be safe."""
+    contents = (content.to_pybytes() for chunk in chunks if (content := chunk.buffers()[2]))
+    return not any(content.translate(None, characters.encode()) for content in contents)
+
+
 def ends_in_digit(cells: pa.Array) -> NDArray[np.bool_]:
     _, offsets, content = cells.buffers()
     if not content:

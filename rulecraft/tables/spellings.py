@@ -22,14 +22,22 @@ _SHOWN_CHARACTERS = 60
 
 @dataclass(frozen=True)
 class Fold:
-    """A spelling that was read as a known one, in `rows` cells; 0 stands for the header."""
+    """A spelling that the rules do not list, read as a known one or as missing (None).
+
+    `rows` counts its cells, and is 0 for a header.
+    """
 
     column: str
     written: str
-    read_as: str
+    read_as: str | None
     rows: int
 
     def __str__(self) -> str:
+        if self.read_as is None:
+            return (
+                f"In column {self.column!r}, {shown(self.written)} is read as missing "
+                f"({counted(self.rows, 'row')}). --keep-na keeps it as text."
+            )
         change = f"{shown(self.written)} is read as {shown(self.read_as)}"
         if not self.rows:
             return f"The header {change}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -15,12 +16,14 @@ from rulecraft.ir import Input
 from rulecraft.support.counting import counted
 from rulecraft.support.files import PathLike
 from rulecraft.support.threads import map_ahead
-from rulecraft.tables.cells.column import Cells, first, present
+from rulecraft.tables.cells.column import NA_WORDS, Cells, first, present
+from rulecraft.tables.cells.stated import stating, without_value_markers
 from rulecraft.tables.formats.source import Mask
 from rulecraft.tables.inference import column_type, guess_input, is_identifier, named_columns
 from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.spellings import PADDING
 from rulecraft.tables.totals import summary_cell
 
 Task = Literal["classification", "regression"]
@@ -48,6 +51,18 @@ class Training:
     target: str
     labels: NDArray[Any]  # Objects for classes, and doubles for numbers.
     weights: NDArray[np.float64] | None
+    # For each column of `data`, what reading it took as missing or as another spelling.
+    inputs: tuple[Input, ...] = ()
+
+    def with_reading(self, inputs: Sequence[Input]) -> tuple[Input, ...]:
+        """These inputs, each stating how the file's column of its name was read."""
+        read = {column.name: column for column in self.inputs}
+        return tuple(
+            msgspec.structs.replace(
+                column, missing=read[column.name].missing, spellings=read[column.name].spellings
+            )
+            for column in inputs
+        )
 
     @property
     def has_classes(self) -> bool:
@@ -71,13 +86,25 @@ def read_training(path: PathLike, reading: ReadOptions, roles: Roles) -> Trainin
         guessed = [at for at, _ in columns if at not in (*table.given_types, *places[1:])]
         typed = table.typing(columns, guessed)(batch)
         cells = [table.cells(batch, at, at in guessed) for at, _ in columns]
+        stated = _stating(table, [column for _, column in inputs], cells, typed)
         kept = _usable_rows(typed, cells, len(inputs), roles)
         if not kept.all():
             typed, cells = [values.filter(kept) for values in typed], [c.where(kept) for c in cells]
-        data = pa.table(typed[: len(inputs)], [column.name for _, column in inputs])
+        data = pa.table(
+            list(map(without_value_markers, typed, stated)), [column.name for column in stated]
+        )
         labels = _labels(typed[len(inputs)], cells[len(inputs)], roles.task)
         weights = None if roles.weight is None else _weights(typed[-1], cells[-1])
-        return Training(data, roles.target, labels, weights)
+        return Training(data, roles.target, labels, weights, stated)
+
+
+def _stating(
+    table: OpenTable, inputs: list[Input], cells: list[Cells], typed: list[pa.ChunkedArray]
+) -> tuple[Input, ...]:
+    def one(at: int) -> Input:
+        return stating(inputs[at], cells[at], typed[at], table.source.has_schema)
+
+    return tuple(map_ahead(one, range(len(inputs))))
 
 
 def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
@@ -140,9 +167,11 @@ def _usable_rows(
         if unlabelled.sum() == kept.sum():
             raise cells[target].fault(at, "is a missing target, as in every row.")
         if not roles.skip_unlabelled:
-            raise cells[target].fault(
-                at, f"is a missing target ({rows} in all). --skip-unlabelled leaves such rows out."
-            )
+            advice = "--skip-unlabelled leaves such rows out"
+            is_text = pa.types.is_dictionary(typed[target].type)
+            if is_text and cells[target].written(at).strip(PADDING) in NA_WORDS:
+                advice += ", and --keep-na reads it as a class"
+            raise cells[target].fault(at, f"is a missing target ({rows} in all). {advice}.")
         _log.info(f"Left out {rows} with a missing target.")
     return kept & ~unlabelled
 

@@ -15,10 +15,19 @@ from rulecraft.tables.formats.source import Mask, RowNumbers
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import PADDING, shown, usual_width
 
-# In lower case. They mean missing among numbers, dates and booleans, but not among text.
+# Up to this many values, a column loses little by being read as categories.
+FEW_VALUES = 12
+# These mean missing even among text, in exactly this spelling. They are what `pandas.read_csv`
+# takes as missing, so no rule could tell them from a gap there, and what database dumps write.
+NA_WORDS = frozenset({
+    "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None", "NaN", "nan",
+    "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN", "\\N",
+})  # fmt: skip
+# In lower case. Among numbers, dates and booleans, all of these mean missing.
 MISSING_WORDS = (
     "", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "none",
     "nil", "missing", "\\n", "?", ".", "-", "--", "---", "–", "—", "―", "ー", "欠損", "欠測",
+    "#n/a n/a", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan",
 )  # fmt: skip
 
 

@@ -11,13 +11,19 @@ from numpy.typing import NDArray
 
 from rulecraft.ir import InputType
 from rulecraft.tables.cells import booleans
-from rulecraft.tables.cells.column import Cells, first, matching, present, tidy, try_cast
+from rulecraft.tables.cells.column import (
+    FEW_VALUES,
+    Cells,
+    first,
+    matching,
+    present,
+    tidy,
+    try_cast,
+)
 from rulecraft.tables.cells.dates import look_like_dates
 from rulecraft.tables.cells.numbers import NEGATIVE, NUMBER, bare
 from rulecraft.tables.formats.source import Mask
 
-# Up to this many values, a column loses little by being read as categories.
-FEW_VALUES = 12
 # Of more distinct values than this, an even sample shows the type. Reading checks every cell.
 _VALUES_JUDGED = 20_000
 _MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£%円]"

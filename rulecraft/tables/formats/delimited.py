@@ -167,7 +167,7 @@ def open_delimited(path: Path, name: str, expected: Expected, options: ReadOptio
             yield from starmap(screen.apply, _parsed(blocks, parser, name, first + 1))
 
     semicolons = dialect.delimiter == ";" and len(headers) > 1
-    return Source(name, headers, batches, has_semicolons=semicolons)
+    return Source(name, headers, batches, has_semicolons=semicolons, delimiter=dialect.delimiter, header_row=first)
 
 
 def _first_lines(path: Path, name: str, options: ReadOptions) -> list[str]:

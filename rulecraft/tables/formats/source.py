@@ -81,6 +81,8 @@ class Source:
     # Semicolons suggest a country where 1.234 may be a whole number.
     has_semicolons: bool = False
     folds: tuple[Fold, ...] = ()
+    delimiter: str | None = None
+    header_row: int | None = None  # The last row of the header, counting from 1.
 
 
 def among(rows: RowNumbers, spans: Sequence[range]) -> Mask:
