@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rulecraft.errors import FileError, ParameterError
-from rulecraft.support.files import PathLike, write_bytes
+from rulecraft.errors import ParameterError
+from rulecraft.support.files import PathLike, standard_output, unwritable, write_all, write_bytes
 
 if TYPE_CHECKING:
     from rulecraft.rules import Rules
@@ -41,14 +41,14 @@ def check_rules_output(output: Path | None, *inputs: PathLike | None) -> None:
     if output is not None and output.suffix.lower() in (".py", ".sql"):
         raise ParameterError("This writes .rules or .json. `compile` turns those into code.")
     if output is not None and not output.parent.is_dir():
-        raise FileError(f"Cannot write {output}: there is no folder {output.parent}.")
+        raise unwritable(output, f"there is no folder {output.parent}")
 
 
 def write_result(text: str, output: PathLike | None = None) -> None:
     """Write UTF-8, whatever the locale, so that redirected rules load again."""
     content = text.encode() if text.endswith("\n") else text.encode() + b"\n"
     if output is None:
-        click.echo(content, nl=False)
+        write_all(standard_output(), content)
     else:
         write_bytes(output, content)
 

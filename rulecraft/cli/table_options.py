@@ -1,6 +1,5 @@
 """The options that every command with a table shares."""
 
-import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -24,41 +23,26 @@ def _types(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     return types
 
 
-def _rows(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[range, ...]:
-    spans = []
-    for part in (part for listed in given for part in listed.split(",")):
-        found = re.fullmatch(r"(\d{1,15})(?:-(\d{1,15}))?", part.strip())
-        span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
-        if not span:
-            raise click.BadParameter(f"{part!r} is not a row number or a range such as 10-12.")
-        spans.append(span)
-    return tuple(spans)
-
-
-def _delimiter(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:
-    if given in ("tab", "\\t"):
-        return "\t"
-    if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
-        raise click.BadParameter("Give one ASCII character, or the word tab.")
-    return given
-
-
 _OPTIONS = (
     click.option(
         "--encoding", default="utf-8", metavar="NAME", help="Such as cp932. Default: UTF-8."
     ),
     click.option(
-        "--delimiter", metavar="CHAR", callback=_delimiter, help="The character between cells."
+        "--delimiter",
+        metavar="CHAR",
+        help="The character between cells, or tab, or space for columns aligned with spaces.",
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
     click.option(
-        "--header-row", type=click.IntRange(1), metavar="N", help="The row of the column names."
+        "--header-row", metavar="N", help="The row of the column names, or rows to join: 1-2."
+    ),
+    click.option(
+        "--no-header", is_flag=True, help="There are no names: use column_1, column_2 and so on."
     ),
     click.option(
         "--skip-rows",
         multiple=True,
         metavar="ROWS",
-        callback=_rows,
         help="Rows to leave out, such as 2,10-12.",
     ),
     click.option(
@@ -128,7 +112,9 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_reading(*args: Any, **given: Any) -> None:
-        reading = ReadOptions(**{f.name: given.pop(f.name) for f in fields(ReadOptions)})
+        reading = ReadOptions.from_keywords(
+            **{f.name: given.pop(f.name) for f in fields(ReadOptions)}
+        )
         command(*args, reading=reading, **given)
 
     for option in reversed(_OPTIONS):

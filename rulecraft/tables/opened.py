@@ -19,7 +19,7 @@ from rulecraft.tables.cells.dates import DateReader, date_order
 from rulecraft.tables.cells.numbers import NumberReader, decimal_mark
 from rulecraft.tables.cells.stated import Reader, read_as_stated
 from rulecraft.tables.cells.text import TextReader
-from rulecraft.tables.formats.layout import Expected
+from rulecraft.tables.formats.header import Expected
 from rulecraft.tables.formats.opening import open_source
 from rulecraft.tables.formats.source import Batch, Source
 from rulecraft.tables.headers import Headers

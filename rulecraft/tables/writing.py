@@ -3,24 +3,27 @@
 import gzip
 import logging
 import math
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import BinaryIO
 
 import pyarrow as pa
 
-from rulecraft.errors import FileError, LimitError, ParameterError
+from rulecraft.errors import LimitError, ParameterError
 from rulecraft.support.counting import counted
-from rulecraft.support.files import PathLike, replacing
+from rulecraft.support.files import PathLike, replacing, shown_path, standard_output, write_all
 from rulecraft.support.threads import map_ahead
 from rulecraft.tables.csv_text import CsvText, as_text
+from rulecraft.tables.excel import (
+    SHEET_COLUMNS,
+    SHEET_ROWS,
+    TEXT_FORMAT,
+    new_workbook,
+    write_number,
+    write_text,
+)
 
-SHEET_ROWS = 2**20
-SHEET_COLUMNS = 2**14
-CELL_CHARACTERS = 2**15 - 1
 _BATCH_ROWS = 2**16
 # CSV under one of these names would be a file that its program cannot open.
 _NOT_WRITTEN = {
@@ -40,12 +43,14 @@ def write_batches(
 ) -> None:
     """Like `write_table`, for one or more tables with the same columns."""
     if path is None:
-        _write_csv(iter(batches), sys.stdout.buffer, CsvText(",", verbatim))
+        _write_csv(iter(batches), standard_output(), CsvText(",", verbatim))
         return
     name = Path(path).name.lower()
     suffix, is_gzip = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
     if suffix in _NOT_WRITTEN or (is_gzip and suffix in (".parquet", ".xlsx")):
-        raise ParameterError(f"Cannot write {path}. Use .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+        raise ParameterError(
+            f"Cannot write {shown_path(path)}. Use .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
     with replacing(path) as scratch, scratch.open("wb") as file:
         text = CsvText("\t" if suffix == ".tsv" else ",", verbatim)
         if suffix == ".parquet":
@@ -59,15 +64,13 @@ def write_batches(
             _write_csv(iter(batches), file, text)
 
 
-def _write_csv(batches: Iterator[pa.Table], file: IO[bytes] | gzip.GzipFile, text: CsvText) -> None:
+def _write_csv(batches: Iterator[pa.Table], file: BinaryIO | gzip.GzipFile, text: CsvText) -> None:
     first = next(batches)
     header = pa.table([[name] for name in first.column_names], first.column_names)
     escaped = 0
     for lines, cells in map_ahead(text.lines, chain([header, first], batches)):
-        while lines:  # Unbuffered standard output may take only a part.
-            lines = lines[file.write(lines) :]
+        write_all(file, lines)
         escaped += cells
-    file.flush()
     if escaped:
         logging.getLogger("rulecraft").warning(
             f"Put an apostrophe before {counted(escaped, 'cell')} that a spreadsheet would run "
@@ -75,7 +78,7 @@ def _write_csv(batches: Iterator[pa.Table], file: IO[bytes] | gzip.GzipFile, tex
         )
 
 
-def _write_parquet(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
+def _write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
     import pyarrow.parquet
 
     first = next(batches)
@@ -88,46 +91,15 @@ def _write_parquet(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
             writer.write_table(batch.cast(schema))
 
 
-class _ExactDouble(float):
-    """XlsxWriter formats a number with 16 digits, and a double can need 17."""
-
-    def __format__(self, spec: str) -> str:
-        return float.__repr__(self).upper()
-
-
-def _write_workbook(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
-    import xlsxwriter
-
-    with TemporaryDirectory(prefix="rulecraft-") as folder:
-        settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        try:
-            with xlsxwriter.Workbook(file, settings) as book:
-                # The Text format keeps a cell from becoming a formula when someone edits it.
-                _fill_sheet(book.add_worksheet(), book.add_format({"num_format": "@"}), batches)
-        except xlsxwriter.exceptions.XlsxFileError as error:
-            raise FileError(f"Cannot write the workbook: {error}.") from None
-
-
-def _fill_sheet(sheet: Any, text_format: Any, batches: Iterator[pa.Table]) -> None:
-    for number, row in enumerate(_sheet_rows(batches)):
-        for at, cell in enumerate(row):
-            if isinstance(cell, float) and math.isfinite(cell):
-                sheet.write_number(number, at, _ExactDouble(cell))
-            elif cell is not None and cell == cell:
-                _write_text(sheet, number, at, str(cell), text_format)
-
-
-def _write_text(sheet: Any, number: int, at: int, text: str, text_format: Any) -> None:
-    if len(text) > CELL_CHARACTERS:
-        raise LimitError(
-            f"Row {number + 1} has a cell beyond Excel's limit of {CELL_CHARACTERS:,} characters. "
-            "Write .csv or .parquet."
-        )
-    if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter would take this for its own rich-text markup, and write it unescaped.
-        sheet.write_rich_string(number, at, text[0], text[1], text[2:], text_format)
-    else:
-        sheet.write_string(number, at, text, text_format)
+def _write_workbook(batches: Iterator[pa.Table], file: BinaryIO) -> None:
+    with new_workbook(file, streams=True) as book:
+        sheet, text_format = book.add_worksheet(), book.add_format(TEXT_FORMAT)
+        for number, row in enumerate(_sheet_rows(batches)):
+            for at, cell in enumerate(row):
+                if isinstance(cell, float) and math.isfinite(cell):
+                    write_number(sheet, number, at, cell)
+                elif cell is not None and cell == cell:
+                    write_text(sheet, number, at, str(cell), text_format)
 
 
 def _sheet_rows(batches: Iterator[pa.Table]) -> Iterator[Iterable[object]]:

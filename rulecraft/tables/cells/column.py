@@ -79,9 +79,10 @@ class Cells:
             try:
                 values = values.cast(pa.string())
             except pa.ArrowException:
+                advice = " Leave it out with --ignore." if self.is_guess else ""
                 raise DataError(
                     f"{self.file}, column {self.name!r}: rules cannot test values of the type "
-                    f"{values.type}." + " Leave it out with --ignore." * self.is_guess
+                    f"{values.type}.{advice}"
                 ) from None
         if self.options.missing:
             words = pa.array([word.strip(PADDING) for word in self.options.missing])

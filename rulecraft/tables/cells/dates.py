@@ -34,6 +34,9 @@ _NAMED_MONTH_FIRST = rf"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ])(\d{{4}}|\d\d)"
 _NUMERIC = r"(\d\d?)[-/.年] ?(\d\d?)[-/.月] ?(\d{4}|\d\d?)日?"
 # Only a column that is known to hold dates takes this one: it is also a number.
 _COMPACT = r"(\d{4})(\d\d)(\d\d)"
+# A month stands for its first day.
+_YEAR_MONTH = r"((?:1[6-9]|2[01])\d\d)(?:[-/](\d\d)| ?年 ?(\d\d?) ?月)"
+_MONTH_YEAR = rf"{_MONTH}[-/ ](\d{{4}})"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _KANJI_WEEKDAY = r" ?(?:\([月火水木金土日]\)|[月火水木金土日]曜日)"
 _HOUR = r"(?:[01]?\d|2[0-3])"
@@ -47,6 +50,7 @@ _DATE = f"(?:{_WEEKDAY})?(?:{'|'.join(_FORMS)})(?:{_KANJI_WEEKDAY})?(?:{_TIME}(?
 _AROUND_DAY = (
     rf"^{_WEEKDAY}|{_KANJI_WEEKDAY}(?:{_TIME})?$|{_TIME}$|^(\d{{4}}-\d\d-\d\d)[t ]{_HOUR}$"
 )
+_DOTTED_CLOCK = rf"{_HOUR}\.[0-5]\d\.[0-5]\d"
 _SERIAL = r"(\d{1,6})(?:[.,]\d+)?"
 # Day 0 of each system. Excel counts a 29 February 1900, so its days before 61 are not read.
 _SERIAL_STARTS = {"1900": (date(1899, 12, 30), 61), "1904": (date(1904, 1, 1), 0)}
@@ -91,27 +95,34 @@ class DateReader:
         return ways.get(self._order) if self._order else next(iter(ways.values()))
 
     def _fault(self, cells: Cells, at: int, text: str, ways: dict[str, date]) -> Exception:
+        as_text = cells.type_option("text")
         if not ways:
             if re.search(rf":\d\d(?:\.\d+)?{_ZONE}$", text):
                 return cells.fault(
                     at,
                     "has a time zone, so its day depends on the place. Save it as local time"
-                    + f", or read it as text with {cells.type_option('text')}" * cells.is_guess
-                    + ".",
+                    + (f", or read it as text with {as_text}." if cells.is_guess else "."),
                 )
             advice = "--date-serials 1900 reads it as a spreadsheet's count of days"
             return cells.misfit(at, "a date", advice if re.fullmatch(_SERIAL, text) else "")
         choices = " or ".join(f"{day} with --date-order {order}" for order, day in ways.items())
         if self._order is None or (_has_short_year(text) and not cells.options.date_order):
-            as_text = f" If it is no date, use {cells.type_option('text')}." * cells.is_guess
-            return cells.fault(at, f"can be read as {choices}. Say which is meant.{as_text}")
+            advice = f" If it is no date, use {as_text}." if cells.is_guess else ""
+            return cells.fault(at, f"can be read as {choices}. Say which is meant.{advice}")
         source = "--date-order says" if cells.options.date_order else "other cells show"
         return cells.fault(at, f"is {choices}, but {source} the order {self._order}.")
 
 
 def look_like_dates(values: pa.ChunkedArray) -> Mask:
     """Which tidy cells have the shape of a date. A version such as 1.2.3 has no year."""
-    return matching(values, _DATE) & ~matching(values, r"\d\D\d\d?\D\d")
+    dates = matching(values, f"{_DATE}|{_YEAR_MONTH}|{_MONTH_YEAR}")
+    # These shapes also fit a time of day (18.00.00) and a season (2012-13). One cell that can be
+    # no date shows that the others of its shape are none either.
+    for pattern in (_DOTTED_CLOCK, _YEAR_MONTH):
+        shaped = matching(values, pattern)
+        if not all(map(_readings, values.filter(shaped).to_pylist())):
+            dates &= ~shaped
+    return dates & ~matching(values, r"\d\D\d\d?\D\d")
 
 
 def date_order(cells: Cells) -> str | None:
@@ -166,6 +177,10 @@ def _fields(text: str) -> dict[str, tuple[str, str, str]]:
     for pattern in (_YEAR_FIRST, _COMPACT, _NAMED_YEAR_FIRST):
         if found := re.fullmatch(pattern, text):
             return dict.fromkeys(_ORDERS, (found[1], found[2], found[3]))
+    if found := re.fullmatch(_YEAR_MONTH, text):
+        return dict.fromkeys(_ORDERS, (found[1], found[2] or found[3], "1"))
+    if found := re.fullmatch(_MONTH_YEAR, text):
+        return dict.fromkeys(_ORDERS, (found[2], found[1], "1"))
     if found := re.fullmatch(_NUMERIC, text):
         a, b, c = found.groups()
         year_first = {"ymd": (a, b, c)}

@@ -28,6 +28,10 @@ from rulecraft.tables.formats.source import Mask
 _VALUES_JUDGED = 20_000
 _MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£%円]"
 _QUANTITY = rf"(?:{NUMBER})\pZ?[^\d.,+-][^\d]{{0,11}}"
+# Digits with letters before them, or with a last letter that is no usual unit: A/5 211, 1204B.
+_LETTERED_CODE = r"[a-z].*\d.*|\d+-?[a-fijn-rt-z]"
+# Every whole number of up to this many digits is a double.
+_EXACT_DIGITS = 15
 _ORDINAL = r"\d+(?:st|nd|rd|th)\b.*"
 
 
@@ -47,6 +51,8 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
     if not counts.any():
         return "text"
     if _prevail(_number_like(values, counts), counts):
+        if _are_serial_numbers(values, counts):
+            return "text"
         return "text" if _holds_codes(cells, tidy(cells.values)) else "number"
     if _prevail(look_like_dates(values), counts):
         return "date"
@@ -90,7 +96,32 @@ def _number_like(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> Mask:
     return numbers | quantities if are_many and len(units) <= 3 else numbers
 
 
+def _are_serial_numbers(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> bool:
+    """Whether distinct values are like tickets: they hardly repeat, and many have letters."""
+    codes, plain = matching(values, _LETTERED_CODE), matching(values, r"\d+")
+    n_values = np.count_nonzero(counts)
+    return bool(
+        codes.sum() >= max(3, n_values / 10)
+        and (codes | plain).sum() >= 0.95 * n_values
+        and n_values >= 0.7 * counts.sum()
+    )
+
+
 def _holds_codes(cells: Cells, values: pa.ChunkedArray) -> bool:
+    return _has_leading_zeros(cells, values) or _outgrow_doubles(values)
+
+
+def _outgrow_doubles(values: pa.ChunkedArray) -> bool:
+    """Whether whole numbers are so long that reading them as doubles would make some equal."""
+    if (pc.max(pc.binary_length(values)).as_py() or 0) <= _EXACT_DIGITS:
+        return False
+    if not pc.all(pc.ascii_is_decimal(values)).as_py():
+        return False
+    texts = values.drop_null().unique()
+    return len(texts.cast(pa.float64()).unique()) < len(texts)
+
+
+def _has_leading_zeros(cells: Cells, values: pa.ChunkedArray) -> bool:
     """Whether leading zeros make the column one of codes, such as 00123."""
     digits = pc.and_(pc.ascii_is_decimal(values), pc.greater(pc.binary_length(values), 1))
     padded = np.asarray(pc.and_(digits, pc.starts_with(values, "0")).fill_null(False), bool)

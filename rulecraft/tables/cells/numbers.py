@@ -147,7 +147,6 @@ def _not_a_number(cells: Cells, at: int, value: pa.ChunkedArray, mark: str) -> E
         return cells.misfit(at, "a number", "--accounting reads it as a negative one")
     beside = re.fullmatch(r"[+-]?([$€£¥₩₹]*)[-+\d.,\s]*\d(\D{0,12})", value[0].as_py())
     unit = (beside[1] or beside[2]).strip() if beside else ""
-    is_unit = unit and unit not in _NOT_UNITS
-    return cells.misfit(
-        at, "a number", f"--unit {shlex.quote(unit)} drops the unit" * bool(is_unit)
-    )
+    if unit and unit not in _NOT_UNITS:
+        return cells.misfit(at, "a number", f"--unit {shlex.quote(unit)} drops the unit")
+    return cells.misfit(at, "a number")

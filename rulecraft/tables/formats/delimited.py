@@ -15,9 +15,15 @@ import pyarrow.csv
 
 from rulecraft.errors import DataError, LimitError
 from rulecraft.support.threads import map_ahead
-from rulecraft.tables.formats import layout
 from rulecraft.tables.formats.dialect import Dialect
-from rulecraft.tables.formats.layout import Expected, RowScreen, Shape, filled
+from rulecraft.tables.formats.header import (
+    HEADER_SEARCH_ROWS,
+    Expected,
+    filled,
+    header_index,
+    read_header,
+)
+from rulecraft.tables.formats.odd_rows import RowScreen, Shape
 from rulecraft.tables.formats.source import (
     Batch,
     Source,
@@ -34,6 +40,8 @@ BYTES_PER_COLUMN = 2**18
 _BLOCK_COLUMNS = (8, 64)
 ROW_BYTES = 2**24
 _DELIMITERS = ",;\t|"
+# Excel's way to name the delimiter, on a first line of its own.
+_SEPARATOR_HINT = re.compile(r'(?i)"?sep=([\t !#-~])"?[\r\n]')
 _BLANK_LINE = re.compile(rb"(?:\A|\n|\r(?!\n)) *[\r\n]")
 
 
@@ -58,7 +66,8 @@ class _Parser:
         """A batch with every row of the block, numbered from 0."""
         # NumPy searches faster than `bytes` does, and lets other threads run.
         codes, has_quotes = np.frombuffer(block, np.uint8), b'"' in block
-        if has_quotes and ((codes[:-1] == ord(" ")) & (codes[1:] == ord('"'))).any():
+        has_padded_quote = has_quotes and ((codes[:-1] == ord(" ")) & (codes[1:] == ord('"'))).any()
+        if has_padded_quote or self.dialect.is_aligned:
             block = self.dialect.unpadded(self._text(block)).encode()
         regular = self._regular(block)
         batch, shape = self._irregular(self._text(block)) if regular is None else (regular, Shape())
@@ -143,11 +152,10 @@ def open_delimited(path: Path, name: str, expected: Expected, options: ReadOptio
     csv.field_size_limit(max(csv.field_size_limit(), 4 * ROW_BYTES))
     lines = _first_lines(path, name, options)
     dialect, grid, at = _likeliest_dialect("".join(lines), expected, options)
-    first = (at or 0) + 1
-    for number, row in enumerate(grid[:first], 1):
+    for number, row in enumerate(grid[: (at or 0) + 1], 1):
         if is_undecoded("".join(row)):
             raise DataError(f"{name}, row {number}: {not_text(options.encoding)}")
-    headers = layout.read_header(name, grid, at, options)
+    headers, first = read_header(name, grid, at, expected, options)
     while not headers[-1]:
         headers.pop()
     sizes = Counter(len(row) for row in grid[first:] if len(row) >= len(headers))
@@ -166,14 +174,20 @@ def open_delimited(path: Path, name: str, expected: Expected, options: ReadOptio
             blocks = _blocks(read, len(above.encode()), size, dialect, name)
             yield from starmap(screen.apply, _parsed(blocks, parser, name, first + 1))
 
-    semicolons = dialect.delimiter == ";" and len(headers) > 1
-    return Source(name, headers, batches, has_semicolons=semicolons, delimiter=dialect.delimiter, header_row=first)
+    return Source(
+        name,
+        headers,
+        batches,
+        has_semicolons=dialect.delimiter == ";" and len(headers) > 1,
+        delimiter=dialect.delimiter,
+        header_row=None if options.no_header else first,
+    )
 
 
 def _first_lines(path: Path, name: str, options: ReadOptions) -> list[str]:
     lines = []
     with open_text(path, name, options.encoding) as text:
-        wanted = (options.header_row or 0) + 2 * layout.HEADER_SEARCH_ROWS
+        wanted = options.last_header_row + 2 * HEADER_SEARCH_ROWS
         for line in islice(iter(partial(text.readline, ROW_BYTES), ""), wanted):
             if len(line) == ROW_BYTES:
                 raise _too_long(name)
@@ -209,9 +223,13 @@ def _likeliest_dialect(
     present = [delimiter for delimiter in _DELIMITERS if delimiter in top]
     absent = [delimiter for delimiter in _DELIMITERS if delimiter not in top]
     choices = []
-    for delimiter in options.delimiter or present + absent[:1]:
-        grid = Dialect(delimiter).rows(top)
-        choices.append((Dialect(delimiter), grid, layout.header_index(grid, expected, options)))
+    hint = _SEPARATOR_HINT.match(top)
+    stated = options.delimiter or (hint[1] if hint else None)
+    for dialect in map(Dialect.named, [stated] if stated else present + absent[:1]):
+        grid = dialect.rows(top)
+        if hint:
+            grid[0] = []
+        choices.append((dialect, grid, header_index(grid, expected, options)))
     return max(choices, key=merit)
 
 

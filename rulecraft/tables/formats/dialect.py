@@ -5,13 +5,25 @@ import io
 import re
 from dataclasses import dataclass
 
+from rulecraft.tables.options import ALIGNED
+
 _QUOTED = r'"(?:[^"]++|"")*+"'
+# A quoted cell, or else spaces: at the start of a line, at its end, or between two cells.
+_ALIGNMENT = re.compile(
+    rf"(?<![^ \t\r\n])({_QUOTED})|(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n])|([ \t]++)"
+)
 _QUOTE, _SPACE = b'" '
 
 
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str
+    # Whether spaces line the columns up, so that a run of them is one delimiter.
+    is_aligned: bool = False
+
+    @staticmethod
+    def named(delimiter: str) -> "Dialect":
+        return Dialect(" ", is_aligned=True) if delimiter == ALIGNED else Dialect(delimiter)
 
     @property
     def _cell_start(self) -> str:
@@ -19,6 +31,8 @@ class Dialect:
 
     def unpadded(self, text: str) -> str:
         """Without spaces before opening quotes, which parsers would take for part of the cell."""
+        if self.is_aligned:
+            return _ALIGNMENT.sub(lambda found: found[1] or (" " if found[2] else ""), text)
         if self.delimiter == " " or ' "' not in text:
             return text
         return re.sub(f"{self._cell_start} *+({_QUOTED})", r"\1", text)

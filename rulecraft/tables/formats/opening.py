@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rulecraft.errors import FileError, ParameterError
-from rulecraft.support.files import PathLike
-from rulecraft.tables.formats.layout import Expected
+from rulecraft.errors import ParameterError
+from rulecraft.support.files import PathLike, shown_path, unreadable
+from rulecraft.tables.formats.header import Expected
 from rulecraft.tables.formats.source import Source, open_text
 from rulecraft.tables.options import ReadOptions
 
@@ -21,14 +21,14 @@ _PARQUET_START = b"PAR1\x15"
 
 @contextmanager
 def open_source(path: PathLike, expected: Expected, options: ReadOptions) -> Iterator[Source]:
-    name = "standard input" if str(path) == STANDARD_INPUT else str(path)
+    name = "standard input" if str(path) == STANDARD_INPUT else shown_path(path)
     with ExitStack() as stack:
         try:
             file = _regular_file(path, stack)
             with file.open("rb") as content:
                 start = content.read(len(_PARQUET_START))
         except (OSError, ValueError) as error:
-            raise FileError(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
+            raise unreadable(name, error) from None
         yield _source(file, name, start, expected, options)
 
 
@@ -37,6 +37,8 @@ def _regular_file(path: PathLike, stack: ExitStack) -> Path:
     is_standard_input = str(path) == STANDARD_INPUT
     if not is_standard_input and Path(path).is_file():
         return Path(path)
+    if is_standard_input and sys.stdin is None:
+        raise OSError("it is closed")
     copy = Path(stack.enter_context(TemporaryDirectory(prefix="rulecraft-"))) / "table"
     with (
         nullcontext(sys.stdin.buffer) if is_standard_input else open(path, "rb") as pipe,

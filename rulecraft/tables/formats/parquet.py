@@ -38,9 +38,12 @@ def open_parquet(path: Path, name: str, options: ReadOptions) -> Source:
 def _opened(path: Path, name: str) -> Iterator[pyarrow.parquet.ParquetFile]:
     try:
         # Without a buffer size, or with pre-buffering, whole row groups are held in memory.
+        # Spark's INT96 timestamps would overflow Arrow's default of nanoseconds after 2262.
         with (
             pa.OSFile(bytes(path)) as raw,
-            pyarrow.parquet.ParquetFile(raw, buffer_size=2**16, pre_buffer=False) as file,
+            pyarrow.parquet.ParquetFile(
+                raw, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            ) as file,
         ):
             yield file
     except (OSError, UnicodeError, pa.ArrowException) as error:

@@ -18,8 +18,14 @@ from python_calamine import (
 
 from rulecraft.errors import DataError, FileError, did_you_mean
 from rulecraft.ir.spelling import spell_number
-from rulecraft.tables.formats import layout
-from rulecraft.tables.formats.layout import Expected, RowScreen, Shape
+from rulecraft.tables.formats.header import (
+    HEADER_SEARCH_ROWS,
+    Expected,
+    filled,
+    header_index,
+    read_header,
+)
+from rulecraft.tables.formats.odd_rows import RowScreen, Shape
 from rulecraft.tables.formats.source import Batch, Source, StoredNumber, rows_per_batch
 from rulecraft.tables.options import ReadOptions
 
@@ -33,11 +39,10 @@ def open_workbook(path: Path, name: str, expected: Expected, options: ReadOption
             cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise FileError(f"Cannot read {name} as a workbook: {error}.") from None
-    top = _texts(cells[: options.header_row or layout.HEADER_SEARCH_ROWS])
-    at = layout.header_index(top, expected, options)
-    headers = layout.read_header(name, top, at, options)
-    first = (at or 0) + 1
-    _fill_merged(cells, sheet.merged_cell_ranges or (), first)
+    top = _texts(cells[: options.last_header_row + HEADER_SEARCH_ROWS])
+    at, merged = header_index(top, expected, options), sheet.merged_cell_ranges or ()
+    headers, first = read_header(name, top, at, expected, options, merged)
+    _fill_merged(cells, merged, first)
 
     def batches() -> Iterator[Batch]:
         screen, size = RowScreen(name, headers, expected, options), rows_per_batch(len(headers))
@@ -64,10 +69,10 @@ def _chosen_sheet(
     candidates = []
     for title in titles:
         sheet = _sheet(book, title)
-        top = _texts(sheet.to_python(nrows=layout.HEADER_SEARCH_ROWS, preserve_errors=True))
+        top = _texts(sheet.to_python(nrows=HEADER_SEARCH_ROWS, preserve_errors=True))
         found = max(map(expected.found_in, top), default=-1)
         # A cover sheet may name a column too, but in a row of one or two cells.
-        is_wide = max(map(layout.filled, top), default=0) > 2
+        is_wide = max(map(filled, top), default=0) > 2
         candidates.append(((found, is_wide), title, sheet))
         if is_wide and found == len(expected.names):
             break

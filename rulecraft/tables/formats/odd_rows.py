@@ -1,10 +1,8 @@
-"""Where the data lies in a grid made for people: the header, and rows that are no data."""
+"""Rows below the header that are no data: empty ones, totals, notes, units and ragged rows."""
 
-import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,82 +10,23 @@ import pyarrow.compute as pc
 
 from rulecraft.errors import DataError
 from rulecraft.support.counting import counted
+from rulecraft.tables.formats.header import Expected
 from rulecraft.tables.formats.source import Batch, Mask, among
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.searching import ends_in_digit, literal
 from rulecraft.tables.spellings import PADDING, shown, spelling_key
 
-HEADER_SEARCH_ROWS = 100
-
 _SPACE = f"[{literal(PADDING)}]*"
 _EMPTY = f"^{_SPACE}$"
-_FIGURES = re.compile(r"[-+\s.,]*\d[-\d\s.,/:]*")
+_UNIT_WORDS = (
+    "[$€£¥₩₹%％円℃°]|°[cf]|[千万億]円|百万円|[歳個人件回]|usd|eur|gbp|jpy|[mk]g|[mck]m|ml|lbs?|kwh?"
+    "|years?|days?|hours?|min|sec"
+)
+_UNIT = re.compile(rf"(?i){_UNIT_WORDS}|[(（\[](?:{_UNIT_WORDS}|[^\d\s]{{1,3}})[)）\]]")
 _TOTAL = (
     r"(?:grand |sub[ -]?)?totals?|sum|summe|gesamt(?:summe)?|totale|totaal|итого|합계"
     rf"|(?:総?合|総|小|中|累|总)?{_SPACE}[計计]"
 )
-
-Grid = Sequence[Sequence[str]]
-
-
-@dataclass(frozen=True)
-class Expected:
-    """What the caller looks for: column names, and texts that are known to be values."""
-
-    names: Collection[str] = ()
-    values: Collection[str] = ()
-
-    @cached_property
-    def _keys(self) -> set[str]:
-        return set(map(spelling_key, self.names))
-
-    def found_in(self, row: Sequence[str]) -> int:
-        """How many of the names a row holds."""
-        return len(self._keys.intersection(map(spelling_key, row)))
-
-
-def filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip(PADDING))
-
-
-def header_index(grid: Grid, expected: Expected, options: ReadOptions) -> int | None:
-    """The row with most of the expected names, or else the first one as full as the data."""
-    if options.header_row is not None:
-        at = options.header_row - 1
-        return at if at < len(grid) and filled(grid[at]) else None
-    grid = grid[:HEADER_SEARCH_ROWS]
-    # The first cell counts even if empty: an index column often has no name.
-    sizes = [filled(row) and 1 + filled(row[1:]) for row in grid]
-    if not any(sizes):
-        return None
-    ranked = sorted(filter(None, sizes))
-    usual = ranked[(len(ranked) - 1) * 3 // 4]
-    enough = usual - usual // 4
-    first_full = next(at for at, size in enumerate(sizes) if size >= enough)
-    found = {at: expected.found_in(grid[at]) for at in range(first_full + 1)}
-    # Details of an export may fill rows too. But a value that is also a name makes no header.
-    for at, row in enumerate(grid[first_full + 1 :], first_full + 1):
-        names = 0 if any(map(_FIGURES.fullmatch, row)) else expected.found_in(row)
-        if names > found[first_full] and not _shares_cells(row, grid):
-            found[at] = names
-    # A title or a note may hold a column's name too, but it leaves most of its row empty.
-    return max(found, key=lambda at: (found[at], min(sizes[at], enough), -at))
-
-
-def _shares_cells(row: Sequence[str], grid: Grid) -> bool:
-    cells = {(at, cell) for at, cell in enumerate(row) if cell.strip(PADDING)}
-    return any(other != row and not cells.isdisjoint(enumerate(other)) for other in grid)
-
-
-def read_header(name: str, grid: Grid, at: int | None, options: ReadOptions) -> list[str]:
-    if at is None:
-        where = f"Row {options.header_row} of {name}" if options.header_row else name
-        raise DataError(f"{where} is empty: there are no column names.")
-    if options.header_row is None and any(map(filled, grid[:at])):
-        logging.getLogger("rulecraft").info(
-            f"{name}: the header is row {at + 1}; what is above it is left out."
-        )
-    return [cell.strip(PADDING) for cell in grid[at]]
 
 
 @dataclass(frozen=True)
@@ -120,9 +59,10 @@ class RowScreen:
         odd = {at: reason for at, reason in odd.items() if not left_out[at]}
         if odd and self.options.odd_rows is None:
             raise self._stop(batch, *min(odd.items()))
-        left_out[list(shape.blank)] = True
         skipped = {}
-        # In a single column, an empty cell that is not a blank line can only be a missing value.
+        # In a single column, a blank line is how a database writes a missing value.
+        if len(self.headers) > 1:
+            left_out[list(shape.blank)] = True
         if not self.options.keep_empty_rows and len(self.headers) > 1:
             skipped["empty row"] = int((empty & ~left_out).sum())
             left_out |= empty
@@ -149,9 +89,9 @@ class RowScreen:
         """Rows that do not look like data, each with the end of a message that says why."""
         odd = {}
         if self.is_at_top and len(empty):
-            self.is_at_top, row = False, self._row(batch, 0)
-            if not empty[0] and "-" not in self.known and not "".join(row).strip("-="):
-                odd[0] = ": the row below the header holds nothing but dashes"
+            self.is_at_top = False
+            if not (empty[0] or self.options.no_header) and (reason := self._subheading(batch)):
+                odd[0] = reason
         after_empty = np.append(self.last_was_empty, empty)
         self.last_was_empty = bool(after_empty[-1])
         alone = after_empty[:-1] & (len(self.headers) > 2)
@@ -161,6 +101,26 @@ class RowScreen:
             if reason := self._oddity(batch, at, bool(suspects[at]), bool(alone[at])):
                 odd[at] = reason
         return odd
+
+    def _subheading(self, batch: Batch) -> str | None:
+        """Why the row right below the header belongs to it, if it does."""
+        row = self._row(batch, 0)
+        if "-" not in self.known and not "".join(row).strip("-="):
+            return ": the row below the header holds nothing but dashes"
+        cells = {at: cell for at, cell in enumerate(row) if cell.strip("-")}
+        if len(row) == 1 or not cells or not all(map(_UNIT.fullmatch, cells.values())):
+            return None
+        if any(cell in self.known or cell in self.options.missing for cell in cells.values()):
+            return None
+        at, unit = next(iter(cells.items()))
+        if all(self._recurs(batch, at) for at in cells):
+            return None
+        return f", column {self.headers[at]!r}: {shown(unit)} below the header looks like a unit"
+
+    def _recurs(self, batch: Batch, at: int) -> bool:
+        """Whether a column's first cell is a category, such as a currency, that others share."""
+        column = batch.columns[at]
+        return bool(pc.any(pc.equal(column[1:], column[0])).as_py())
 
     def _oddity(self, batch: Batch, at: int, is_suspect: bool, is_alone: bool) -> str | None:
         row = self._row(batch, at)
