@@ -81,6 +81,16 @@ class Encoder:
         places = self.locate(container).tolist()
         return list(mapper(encoded, zip(self._encoders, places, strict=True)))
 
+    def texts(
+        self, container: Container, name: str
+    ) -> tuple[NDArray[np.integer[Any]], list[str | None]]:
+        """A needed text input as indices into its values as read, unseen ones included.
+
+        Index -1 and the value None are both missing. A value may be listed more than once.
+        """
+        at = self._names.index(name)
+        return self._encoders[at].texts(container.column(int(self.locate(container)[at])))
+
     def locate(self, container: Container) -> NDArray[np.int64]:
         """Where the needed columns are: found by name, or by position if they have no names."""
         positions = container.positions
@@ -220,6 +230,13 @@ class _ColumnEncoder:
             return [distinct[code] for code in raw.codes.tolist()]
         kind = self._column.type
         return [value_at(at, kind) if at == at else None for at in self._positions(raw).tolist()]
+
+    def texts(self, raw: Positions | Coded) -> tuple[NDArray[np.integer[Any]], list[str | None]]:
+        raw = self._in_own_form(raw)
+        if isinstance(raw, Positions):  # It passes the check only if all of it is missing.
+            return np.full(len(self._positions(raw)), -1), []
+        values = _converted(raw, self._column.name, self._read)
+        return raw.codes, [value if isinstance(value, str) else None for value in values]
 
     def _in_own_form(self, raw: Positions | Coded) -> Positions | Coded:
         """Booleans are two categories to a text input, such as one of "yes" and "no"."""

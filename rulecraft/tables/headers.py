@@ -60,7 +60,8 @@ class Headers:
         spare = [name for name in self.names if name not in self._known]
         message = f"{self._file} has no column {names[0]!r}."
         message += did_you_mean(names[0], spare) or (
-            f" Its header has {_listed(self.names)} (see --header-row, --no-header and --delimiter)."
+            f" Its header has {_listed(self.names)} (see --header-row, --no-header and "
+            "--delimiter)."
         )
         return f"{message} It also lacks {_listed(names[1:])}." if len(names) > 1 else message
 

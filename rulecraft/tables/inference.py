@@ -13,6 +13,7 @@ from rulecraft.tables.cells.text import category_counts, common_spellings, is_na
 from rulecraft.tables.opened import OpenTable
 from rulecraft.tables.spellings import PADDING, Fold
 
+_log = logging.getLogger("rulecraft")
 _IDENTIFIER_SHARE = 0.8
 # The margin asks more of a short column, and spares one of under ten rows.
 _IDENTIFIER_MARGIN = 2
@@ -28,6 +29,16 @@ def named_columns(table: OpenTable, but: Collection[int]) -> list[int]:
     return positions
 
 
+def log_unnamed(table: OpenTable, but: Collection[int]) -> None:
+    """Say which columns with content `named_columns` leaves out."""
+    names, batch = table.headers.names, table.whole()
+    for at in sorted(table.headers.unnamed - {*but, *table.given_types}):
+        if batch.columns[at].null_count < len(batch.rows):
+            _log.warning(
+                f"Left out column {at + 1}, which has no header. --type {names[at]}=TYPE keeps it."
+            )
+
+
 def column_type(table: OpenTable, at: int) -> InputType:
     cells = table.cells(table.whole(), at, is_guess=True)
     return table.given_types.get(at) or guess_type(cells, table.source.has_schema)
@@ -41,7 +52,7 @@ def guess_input(table: OpenTable, at: int, kind: InputType | None = None) -> Inp
     counts = category_counts(cells, not table.source.has_schema)
     markers = tuple(text for text in counts if is_na(text, cells, table.source.has_schema))
     for marker in markers:
-        logging.getLogger("rulecraft").warning(str(Fold(name, marker, None, counts.pop(marker))))
+        _log.warning(str(Fold(name, marker, None, counts.pop(marker))))
     # Identifiers that differ only in case are no slips of the pen.
     if _hardly_repeat(len(counts), counts.total()) and not table.options.fold_text:
         return Input(name, kind, tuple(counts), missing=markers)

@@ -13,7 +13,7 @@ from rulecraft.frames.scalars import listed_texts
 from rulecraft.ir import Input, Target
 from rulecraft.support.files import PathLike
 from rulecraft.tables.formats.source import Batch, RowNumbers
-from rulecraft.tables.inference import guess_input, named_columns
+from rulecraft.tables.inference import guess_input, log_unnamed, named_columns
 from rulecraft.tables.labels import label_input, labels_of
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
@@ -64,6 +64,18 @@ def read_table(
             delimiter=table.source.delimiter,
             header_row=table.source.header_row,
         )
+
+
+def read_every_column(path: PathLike, reading: ReadOptions, inputs: Sequence[Input]) -> pa.Table:
+    """All named columns, in the file's order: as one of the `inputs`, or else by a guess."""
+    with open_for(path, reading, inputs) as table:
+        found = [column for column in inputs if table.headers.find_all(column.name)]
+        declared = dict(_placed(table, column) for column in found)
+        guessed = named_columns(table, but=declared)
+        log_unnamed(table, but=declared)
+        columns = sorted((declared | {at: guess_input(table, at) for at in guessed}).items())
+        typed = table.typing(columns, guessed)(table.whole())
+        return pa.table(typed, [column.name for _, column in columns])
 
 
 def open_for(

@@ -19,7 +19,13 @@ from rulecraft.support.threads import map_ahead
 from rulecraft.tables.cells.column import NA_WORDS, Cells, first, present
 from rulecraft.tables.cells.stated import stating, without_value_markers
 from rulecraft.tables.formats.source import Mask
-from rulecraft.tables.inference import column_type, guess_input, is_identifier, named_columns
+from rulecraft.tables.inference import (
+    column_type,
+    guess_input,
+    is_identifier,
+    log_unnamed,
+    named_columns,
+)
 from rulecraft.tables.labels import labels_of, whole_labels
 from rulecraft.tables.opened import OpenTable, Placed, open_table
 from rulecraft.tables.options import ReadOptions
@@ -109,11 +115,7 @@ def _stating(
 
 def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
     names, batch = table.headers.names, table.whole()
-    for at in sorted(table.headers.unnamed - {*taken, *table.given_types}):
-        if batch.columns[at].null_count < len(batch.rows):
-            _log.warning(
-                f"Left out column {at + 1}, which has no header. --type {names[at]}=TYPE keeps it."
-            )
+    log_unnamed(table, but=taken)
     inputs = []
     positions = named_columns(table, taken)
     for at, kind in zip(positions, map_ahead(partial(column_type, table), positions), strict=True):

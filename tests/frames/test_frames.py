@@ -13,7 +13,14 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from rulecraft.errors import DataError
-from rulecraft.frames.encoding import encode_columns, learn_columns, row_values
+from rulecraft.frames.containers import open_container
+from rulecraft.frames.encoding import (
+    Encoder,
+    empty_columns,
+    encode_columns,
+    learn_columns,
+    row_values,
+)
 from rulecraft.ir import Input
 
 NAN = np.nan
@@ -140,11 +147,12 @@ def test_text_is_compared_exactly(cells, levels, times):
 
 def test_a_categorical_dtype_orders_the_levels():
     order = ["low", "mid", "high"]
-    for X in (
-        pd.DataFrame({"x": pd.Categorical(["high", "low"], order)}),
-        pl.DataFrame({"x": pl.Series(["high", "low"], dtype=pl.Enum(order))}),
+    for X, ordered in (
+        (pd.DataFrame({"x": pd.Categorical(["high", "low"], order)}), False),
+        (pd.DataFrame({"x": pd.Categorical(["high", "low"], order, ordered=True)}), True),
+        (pl.DataFrame({"x": pl.Series(["high", "low"], dtype=pl.Enum(order))}), True),
     ):
-        assert learn_columns(X)[0] == (Input("x", "text", tuple(order)),)
+        assert learn_columns(X)[0] == (Input("x", "text", tuple(order), ordered=ordered),)
 
 
 def test_a_categorical_of_numbers_is_a_number():
@@ -260,3 +268,81 @@ def test_an_array_needs_no_frame_library():
         "learn_columns(numpy.eye(2)); sys.exit('pandas' in sys.modules or 'pyarrow' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+STATED = (
+    Input("n", "number", missing=("NA", -999.0), spellings=(("1,000", 1000.0),)),
+    Input("t", "text", ("a", "b"), missing=("", "NA"), spellings=((" a", "a"),)),
+    Input("member", "text", ("No", "Yes")),
+    Input("flag", "boolean", spellings=(("Y", True), ("N", False))),
+    Input("day", "date", missing=(date.max,), spellings=(("2/1/70", date(1970, 1, 2)),)),
+)
+
+
+@pytest.mark.parametrize("times", [1, 20])
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_container_is_read_as_the_inputs_state(container, times):
+    columns = {
+        "n": ["NA", "-999", "1,000", " 2.5"],
+        "t": ["", "NA", " a", "b"],
+        "member": [True, False, None, True],
+        "flag": ["Y", "N", None, "Y"],
+        "day": ["9999-12-31", "2/1/70", " 1970-01-01", None],
+    }
+    X = CONTAINERS[container]({name: cells * times for name, cells in columns.items()})
+    read = [[NAN, NAN, 1000, 2.5], [NAN, NAN, 0, 1], [1, 0, NAN, 1], [1, 0, NAN, 1]]
+    np.testing.assert_array_equal(encoded(X, *STATED), np.tile([*read, [NAN, 1, 0, NAN]], times))
+    assert list(row_values(X, STATED)[1].values()) == [None, None, "No", False, date(1970, 1, 2)]
+
+
+def test_a_marker_is_missing_in_a_plain_matrix_too():
+    encoder, X = Encoder(STATED[:1]), open_container(np.array([[-999.0], [1]]))
+    assert encoder.whole_matrix(X) is None
+    np.testing.assert_array_equal(encoder.encode(X).columns["n"], [NAN, 1])
+
+
+def test_unlisted_text_among_numbers_is_still_refused():
+    with pytest.raises(DataError, match="Column 'n' holds '2,000'"):
+        encoded({"n": ["2,000"]}, STATED[0])
+
+
+def test_text_as_read_keeps_unseen_values():
+    codes, texts = Encoder(STATED, ["t"]).texts(open_container({"t": [" a", "NA", "z"]}), "t")
+    assert [texts[code] for code in codes] == ["a", None, "z"]
+
+
+def test_empty_columns_are_listed():
+    assert empty_columns({"n": [-999, None], "t": ["a", ""]}, STATED[:2]) == ["n"]
+
+
+def test_a_name_with_stray_spaces_is_found_unless_two_compete():
+    assert row_values({" t": ["a"]}, STATED[1:2]) == [{"t": "a"}]
+    with pytest.raises(DataError, match="no column 't'"):
+        row_values({" t": ["a"], "t ": ["b"]}, STATED[1:2])
+
+
+class ArrayFrame:
+    columns = ("b", "a")
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array([[1.0, 2.0]])
+
+
+class ArrowFrame:
+    columns = ("b", "a")
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return pa.table({"b": [1], "a": [2]}).__arrow_c_stream__()
+
+
+@pytest.mark.parametrize("frame", [ArrayFrame, ArrowFrame])
+def test_a_frame_of_another_library_is_matched_by_name(frame):
+    assert row_values(frame(), [Input("a", "number"), Input("b", "number")]) == [{"a": 2, "b": 1}]
+
+
+def test_the_private_hooks_of_pandas_still_spare_the_copies():
+    values = np.ones((3, 2))
+    container = open_container(pd.DataFrame(values, columns=["a", "b"], copy=False))
+    assert np.shares_memory(container.matrix(), values)
+    assert np.shares_memory(container.column(1).values, values)
+    assert open_container(pd.DataFrame({"a": [1.0], "b": [1]})).matrix() is None

@@ -111,13 +111,17 @@ def test_accountants_negatives_on_request(column):
         ["00123", "456", "7890"],
         ["01", "1"],
         [str(code) for code in range(10001, 10030)] + ["02134"],
-        ["NA", "None", "US", "?"],
+        ["Na", "none", "US", "?"],
         ["1st", "2nd", "3rd", "4th"],
         ["36 months", "60 months"] * 3,
         ["0"] * 20 + ["a", "b", "c"],
         ["yes", "no"],
         ["1.2.3", "2.10.0"],
         ["true", "false", "maybe"],
+        ["12345678901234567890", "12345678901234567891"],
+        ["18.00.00", "10.10.10", "09.30.00"],
+        ["2010-11", "2011-12", "2012-13"],
+        [f"PC {n}" if n % 4 == 0 else str(n) for n in range(1000, 1040)],
     ],
 )
 def test_columns_that_stay_text(column, cells):
@@ -233,6 +237,27 @@ def test_a_header_is_never_taken_from_another_input(read):
 
 def test_a_stray_spelling_joins_the_common_one(column):
     assert column(["red"] * 5 + ["RED"]) == ["red"] * 6
+
+
+def test_two_rare_spellings_are_joined(column):
+    assert set(column(["van 10 x", "van 10x", "van 10x"] + ["bus"] * 37)) == {"van 10x", "bus"}
+
+
+def test_na_among_text_is_missing_unless_kept_or_known(column, caplog):
+    cells = ["NA", " None", "US"]
+    assert column(cells) == column(cells, "text", ("US",)) == [None, None, "US"]
+    assert caplog.text.count("'NA' is read as missing (1 row). --keep-na") == 2
+    assert column(cells, keep_na=True) == ["NA", "None", "US"]
+    assert column(cells, "text", ("NA", "none")) == ["NA", "none", "US"]
+
+
+def test_long_numbers_that_doubles_tell_apart_stay_numbers(column):
+    assert column(["12345678901234567890", "5"]) == [12345678901234567890.0, 5]
+
+
+@pytest.mark.parametrize("cell", ["2001-02", "2001/02", "2001年2月", "Feb 2001"])
+def test_a_month_is_its_first_day(column, cell):
+    assert column([cell]) == [date(2001, 2, 1)]
 
 
 def test_a_stray_full_stop_is_pointed_out(column, caplog):

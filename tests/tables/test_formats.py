@@ -146,3 +146,11 @@ def test_the_format_shows_without_an_extension(read, content):
 def test_a_cut_off_file_is_an_error(read, content):
     with pytest.raises(FileError, match="Cannot read"):
         read(content[: len(content) // 2], name="table")
+
+
+def test_timestamps_as_spark_writes_them_reach_the_year_9999(read, tmp_path):
+    table = pa.table({"until": pa.array([datetime(9999, 12, 31)], pa.timestamp("us"))})
+    pyarrow.parquet.write_table(
+        table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert read(None, name="t.parquet").data["until"].to_pylist() == [date(9999, 12, 31)]

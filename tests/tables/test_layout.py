@@ -2,6 +2,7 @@
 
 import gzip
 
+import openpyxl
 import pytest
 
 from rulecraft.errors import DataError, FileError, LimitError, ParameterError
@@ -30,6 +31,7 @@ FORMS = {
     "title that is a column's name": "income\n" + CLEAN,
     "export details": "Exported:,2024-01-02\nBy:,Sato\n\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "hint of an unusual separator": "sep=~\n" + CLEAN.replace(",", "~"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",,\n").replace(",,\n", "\n", 1),
     "leading separators": "".join(f",{line}\n" for line in LINES),
@@ -112,8 +114,68 @@ def test_rows_of_missing_values_can_be_kept(read, caplog):
     assert read(content, keep_empty_rows=True).data["a"].to_pylist() == [1, None, 3]
 
 
-def test_in_a_single_column_empty_quotes_are_a_missing_value(read):
-    assert read('a\n1\n""\n\n3\n').data["a"].to_pylist() == [1, None, 3]
+def test_in_a_single_column_a_blank_line_is_a_missing_value(read):
+    assert read('a\n1\n""\n\n3\n').data["a"].to_pylist() == [1, None, None, 3]
+
+
+@pytest.mark.parametrize("units", [",$,", "(kg),,", ",円,[y]"])
+def test_a_row_of_units_stops_even_in_columns_that_are_not_read(read, units):
+    content = CLEAN.replace("\n", f"\n{units}\n", 1)
+    with pytest.raises(DataError, match=r"row 2, .* looks like a unit.*--skip-rows 2"):
+        read(content, INPUTS[2:])
+    assert read(content, INPUTS, odd_rows="skip").data.to_pydict() == ROWS
+
+
+def test_a_currency_that_recurs_is_data(read):
+    assert read("currency,amount\n$,\n$,5\n").n_rows == 2
+
+
+HEADLESS = {"column_1": [0.5, 1.5], "column_2": [0.25, 11.25], "column_3": ["a", "b c"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "delimiter", "advice"),
+    [
+        ("0.5,0.25,a\n1.5,11.25,b c\n", None, "--no-header reads"),
+        ('  0.5   0.25 a \n  1.5  11.25\t"b c"\n', "space", "--no-header --delimiter space reads"),
+    ],
+)
+def test_a_header_of_numbers_stops_and_an_option_reads_it(read, content, delimiter, advice):
+    with pytest.raises(DataError, match=f"row 1: the header holds numbers.*{advice}"):
+        read(content)
+    assert read(content, no_header=True, delimiter=delimiter).data.to_pydict() == HEADLESS
+
+
+@pytest.mark.parametrize("header", ["2019,2020,kind", "0,1,2", "x,y,1990"])
+def test_years_and_positions_are_names(read, header):
+    assert read(f"{header}\n5,3,4\n").data.column_names == header.split(",")
+
+
+def test_numbers_that_the_rules_name_are_names(read):
+    assert read("0.5,0.25\n1,2\n", [Input("0.5", "number"), Input("0.25", "number")]).n_rows == 1
+
+
+JOINED = [{"id": 1, "Income net": 2, "Income gross": 3, "job": 4}]
+
+
+def test_a_header_of_two_rows_is_joined(read):
+    content = "id,Income,,job\n,net,gross,\n1,2,3,4\n"
+    assert read(content, header_row=range(1, 3)).data.to_pylist() == JOINED
+
+
+def test_in_a_workbook_only_merged_cells_span_columns(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "Income"], [None, "net", "gross", "job"], [1, 2, 3, 4]):
+        book.active.append(row)
+    book.active.merge_cells("A1:A2")
+    book.active.merge_cells("B1:C1")
+    book.save(tmp_path / "t.xlsx")
+    assert read(None, name="t.xlsx", header_row=range(1, 3)).data.to_pylist() == JOINED
+
+
+def test_a_tested_column_that_is_all_empty_is_pointed_out(read, caplog):
+    assert read("job,income,years\nNA,,1\n,NA,\n", INPUTS).empty == ("job", "income")
+    assert "Column 'income' is empty in every row" in caplog.text
 
 
 def test_a_repeated_name_stops_only_if_it_is_needed(read):
