@@ -61,7 +61,7 @@ def _open(X: Any) -> Container:
         raise DataError("X is sparse, which is not supported. Convert it with X.toarray().")
     if isinstance(X, Mapping):
         return _mapping(X)
-    if hasattr(X, "columns") and (hasattr(X, "__arrow_c_stream__") or hasattr(X, "__array__")):
+    if (hasattr(X, "__arrow_c_stream__") or hasattr(X, "__array__")) and hasattr(X, "columns"):
         return _other_frame(X)
     if hasattr(X, "__array__"):
         return _array(np.asarray(X))

@@ -57,7 +57,7 @@ CONTAINERS = {
     "pandas categories": lambda columns: pd.DataFrame(columns).astype("category"),
     "pandas times": lambda columns: pa.table(columns).to_pandas(date_as_object=False),
     "Polars": pl.DataFrame,
-    "Polars categories": lambda columns: pl.DataFrame(columns).cast({"job": pl.Categorical}),
+    "Polars categories": lambda columns: pl.DataFrame(columns).cast({pl.String: pl.Categorical}),
     "Arrow": pa.table,
     "Arrow batch": pa.record_batch,
     "Arrow chunks": lambda columns: in_chunks(pa.table(columns)),
