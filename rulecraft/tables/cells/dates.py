@@ -79,7 +79,7 @@ class DateReader:
         self._order = self._order or cells.options.date_order or _first_order(texts)
         dates = []
         for code, text in enumerate(texts):
-            ways = _readings(text)
+            ways = day_readings(text)
             day = self._chosen(cells, text, ways) or _from_serial(text, cells.options.date_serials)
             if day is None:
                 raise self._fault(cells, int((codes == code).argmax()), text, ways)
@@ -120,7 +120,7 @@ def look_like_dates(values: pa.ChunkedArray) -> Mask:
     # no date shows that the others of its shape are none either.
     for pattern in (_DOTTED_CLOCK, _YEAR_MONTH):
         shaped = matching(values, pattern)
-        if not all(map(_readings, values.filter(shaped).to_pylist())):
+        if not all(map(day_readings, values.filter(shaped).to_pylist())):
             dates &= ~shaped
     return dates & ~matching(values, r"\d\D\d\d?\D\d")
 
@@ -147,7 +147,7 @@ def _distinct_days(cells: Cells) -> tuple[list[str], NDArray[np.int32]]:
 
 def _first_order(texts: list[str]) -> str | None:
     for text in texts:
-        if len(ways := _readings(text)) == 1 and not _has_short_year(text):
+        if len(ways := day_readings(text)) == 1 and not _has_short_year(text):
             return next(iter(ways))
     return None
 
@@ -157,7 +157,7 @@ def _has_short_year(text: str) -> bool:
 
 
 @lru_cache(maxsize=2**16)  # Each batch has much the same days.
-def _readings(text: str) -> dict[str, date]:
+def day_readings(text: str) -> dict[str, date]:
     """For each order in which the text is a date, that date."""
     readings = {}
     for order, (year, month, day) in _fields(text).items():

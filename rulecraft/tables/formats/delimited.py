@@ -39,7 +39,7 @@ from rulecraft.tables.spellings import shown
 BYTES_PER_COLUMN = 2**18
 _BLOCK_COLUMNS = (8, 64)
 ROW_BYTES = 2**24
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 # Excel's way to name the delimiter, on a first line of its own.
 _SEPARATOR_HINT = re.compile(r'(?i)"?sep=([\t !#-~])"?[\r\n]')
 _BLANK_LINE = re.compile(rb"(?:\A|\n|\r(?!\n)) *[\r\n]")
@@ -205,6 +205,11 @@ def _text_of_rows(lines: list[str], dialect: Dialect, n_rows: int) -> str:
     return "".join(lines[: reader.line_num])
 
 
+def stated_delimiter(top: str, options: ReadOptions) -> str | None:
+    hint = _SEPARATOR_HINT.match(top)
+    return options.delimiter or (hint[1] if hint else None)
+
+
 def _likeliest_dialect(
     top: str, expected: Expected, options: ReadOptions
 ) -> tuple[Dialect, list[list[str]], int | None]:
@@ -220,14 +225,13 @@ def _likeliest_dialect(
         return expected.found_in(header), len(header) > 1 and share > 0.5, share, len(header)
 
     # A delimiter that does not occur reads one column, and one such reading is enough.
-    present = [delimiter for delimiter in _DELIMITERS if delimiter in top]
-    absent = [delimiter for delimiter in _DELIMITERS if delimiter not in top]
+    present = [delimiter for delimiter in DELIMITERS if delimiter in top]
+    absent = [delimiter for delimiter in DELIMITERS if delimiter not in top]
     choices = []
-    hint = _SEPARATOR_HINT.match(top)
-    stated = options.delimiter or (hint[1] if hint else None)
+    stated = stated_delimiter(top, options)
     for dialect in map(Dialect.named, [stated] if stated else present + absent[:1]):
         grid = dialect.rows(top)
-        if hint:
+        if _SEPARATOR_HINT.match(top):
             grid[0] = []
         choices.append((dialect, grid, header_index(grid, expected, options)))
     return max(choices, key=merit)

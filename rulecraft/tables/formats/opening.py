@@ -21,6 +21,13 @@ _PARQUET_START = b"PAR1\x15"
 
 @contextmanager
 def open_source(path: PathLike, expected: Expected, options: ReadOptions) -> Iterator[Source]:
+    with local_file(path) as (file, name, start):
+        yield _source(file, name, start, expected, options)
+
+
+@contextmanager
+def local_file(path: PathLike) -> Iterator[tuple[Path, str, bytes]]:
+    """A file that can be read many times, what messages call it, and its first bytes."""
     name = "standard input" if str(path) == STANDARD_INPUT else shown_path(path)
     with ExitStack() as stack:
         try:
@@ -29,7 +36,11 @@ def open_source(path: PathLike, expected: Expected, options: ReadOptions) -> Ite
                 start = content.read(len(_PARQUET_START))
         except (OSError, ValueError) as error:
             raise unreadable(name, error) from None
-        yield _source(file, name, start, expected, options)
+        yield file, name, start
+
+
+def is_workbook(file: Path, start: bytes) -> bool:
+    return start.startswith(_WORKBOOK_STARTS) or file.suffix.lower() == ".xlsx"
 
 
 def _regular_file(path: PathLike, stack: ExitStack) -> Path:
@@ -53,7 +64,7 @@ def _source(
 ) -> Source:
     # A pipe has no extension, so the first bytes count too. Each reader loads only if needed.
     suffixes = {suffix.lower() for suffix in file.suffixes[-1 - (file.suffix.lower() == ".gz") :]}
-    if start.startswith(_WORKBOOK_STARTS) or ".xlsx" in suffixes:
+    if is_workbook(file, start) or ".xlsx" in suffixes:
         from rulecraft.tables.formats.workbook import open_workbook
 
         return open_workbook(file, name, expected, options)

@@ -29,6 +29,10 @@ class StoredNumber(str):
     """The text of a cell that the file stores as a number, so that its point is a decimal one."""
 
 
+class ErrorValue(str):
+    """What a workbook shows for a formula that failed, such as #NAME?."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Consecutive rows. A column holds strings, null where empty, or a Parquet file's own type."""

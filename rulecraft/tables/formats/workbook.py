@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -26,19 +27,16 @@ from rulecraft.tables.formats.header import (
     read_header,
 )
 from rulecraft.tables.formats.odd_rows import RowScreen, Shape
-from rulecraft.tables.formats.source import Batch, Source, StoredNumber, rows_per_batch
+from rulecraft.tables.formats.source import Batch, ErrorValue, Source, StoredNumber, rows_per_batch
 from rulecraft.tables.options import ReadOptions
 
 
 def open_workbook(path: Path, name: str, expected: Expected, options: ReadOptions) -> Source:
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            title, sheet = _chosen_sheet(book, name, expected, options)
-            if len(book.sheet_names) > 1:
-                name = f"{name}, sheet {title!r}"
-            cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    except CalamineError as error:
-        raise FileError(f"Cannot read {name} as a workbook: {error}.") from None
+    with _opened(path, name) as book:
+        title, sheet = _chosen_sheet(book, name, expected, options)
+        if len(book.sheet_names) > 1:
+            name = f"{name}, sheet {title!r}"
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     top = _texts(cells[: options.last_header_row + HEADER_SEARCH_ROWS])
     at, merged = header_index(top, expected, options), sheet.merged_cell_ranges or ()
     headers, first = read_header(name, top, at, expected, options, merged)
@@ -52,6 +50,28 @@ def open_workbook(path: Path, name: str, expected: Expected, options: ReadOption
             yield screen.apply(Batch.of_rows(rows, len(headers), numbers), Shape())
 
     return Source(name, headers, batches)
+
+
+def read_workbook(path: Path, name: str) -> dict[str, list[list[str]]]:
+    """The cells of every sheet, by its title."""
+    sheets = {}
+    with _opened(path, name) as book:
+        for about in book.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet:
+                sheet = _sheet(book, about.name)
+                cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+                _fill_merged(cells, sheet.merged_cell_ranges or (), first=0)
+                sheets[about.name] = _texts(cells)
+    return sheets
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[CalamineWorkbook]:
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            yield book
+    except CalamineError as error:
+        raise FileError(f"Cannot read {name} as a workbook: {error}.") from None
 
 
 def _chosen_sheet(
@@ -121,7 +141,7 @@ def _text(cell: object) -> str:
     if isinstance(cell, float | int):
         return StoredNumber(spell_number(cell))
     if isinstance(cell, CellError):
-        return cell.value
+        return ErrorValue(cell.value)
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
     return str(cell)
