@@ -19,6 +19,9 @@ from rulecraft.tables.options import ReadOptions
 @click.option("--keep", multiple=True, metavar="COL", help="Copy this column to the result.")
 @click.option("--proba", is_flag=True, help="Add a probability column for each label.")
 @click.option("--rule", is_flag=True, help="Add the name of the rule that decided.")
+@click.option(
+    "--reasons", type=click.IntRange(0), default=0, metavar="N", help="Add N columns of reasons."
+)
 @click.option("--verbatim", is_flag=True, help="Do not escape cells that look like formulas.")
 @column_options
 @table_options
@@ -29,6 +32,7 @@ def command(
     keep: tuple[str, ...],
     proba: bool,
     rule: bool,
+    reasons: int,
     verbatim: bool,
     names: OutputNames,
     reading: ReadOptions,
@@ -36,6 +40,11 @@ def command(
     """Predict each row of the table DATA (- for standard input) with the rules in MODEL.
 
     The result is CSV on standard output, or a .csv, .tsv, .csv.gz, .parquet or .xlsx file.
+    The rules' declared outputs follow the prediction.
+
+    \b
+    Example:
+      rulecraft score policy.rules loans.csv --keep id --reasons 1 -o decisions.xlsx
     """
     from rulecraft.cli.scoring import Scoring
     from rulecraft.tables.reading import open_for
@@ -43,7 +52,7 @@ def command(
 
     (rules,), files = load_rules([model])
     protect_inputs(output, data, *files)
-    scoring = Scoring(rules, names, keep, proba, rule)
+    scoring = Scoring(rules, names, keep, proba, rule, reasons)
     with open_for(data, reading, rules.evaluator.inputs, others=keep) as table:
         write_batches(scoring.results(table), output, verbatim=verbatim)
     table.log_unseen(rules.inputs)

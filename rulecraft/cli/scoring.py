@@ -1,11 +1,15 @@
 """The rows that `score` writes, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rulecraft.emit.columns import OutputNames, output_columns
+from rulecraft.ir import InputType
+from rulecraft.ir.scorecards import require_reasons
 from rulecraft.rules import Rules
 from rulecraft.runtime.evaluator import Predictions
 from rulecraft.support import progress
@@ -15,13 +19,28 @@ from rulecraft.tables.reading import stream
 
 # Many classes and few columns would otherwise make a batch of results far larger than its input.
 _RESULT_CELLS = 2**21
+_ARROW_TYPES = {
+    "number": pa.float64(),
+    "text": pa.string(),
+    "boolean": pa.bool_(),
+    "date": pa.date32(),
+}
 
 
 class Scoring:
     def __init__(
-        self, rules: Rules, names: OutputNames, keep: Sequence[str], proba: bool, rule: bool
+        self,
+        rules: Rules,
+        names: OutputNames,
+        keep: Sequence[str],
+        proba: bool,
+        rule: bool,
+        reasons: int,
     ) -> None:
-        self._names = output_columns(rules.ir, names, keep, proba, rule)
+        self._names = output_columns(rules.ir, names, keep, proba, rule, reasons)
+        if reasons:
+            require_reasons(rules.ir)
+        self._outputs, self._reasons = rules.ir.outputs, reasons
         self._evaluator, self._keep, self._proba, self._rule = rules.evaluator, keep, proba, rule
         self._labels = pa.array(rules.classes)
         self._rows = self._undecided = 0
@@ -49,13 +68,27 @@ class Scoring:
             columns = [pa.array(predictions.values(), pa.float64())]
         self._rows += len(columns[0])
         self._undecided += columns[0].null_count
+        outputs = predictions.outputs()
+        columns += [_as_arrow(outputs[output.name], output.type) for output in self._outputs]
         if self._proba:
             by_class = np.ascontiguousarray(predictions.probabilities().T)
             columns += [pa.array(shares, from_pandas=True) for shares in by_class]
         if self._rule:
-            columns.append(pa.array(predictions.rules(), pa.string()).dictionary_encode())
+            columns.append(_as_arrow(predictions.rules(), "text"))
+        if self._reasons:
+            columns += [_as_arrow(texts, "text") for texts in predictions.reasons(self._reasons).T]
         return columns
 
     def summary(self) -> str:
-        undecided = f" {counted(self._undecided, 'row')} got no decision." * bool(self._undecided)
-        return f"Scored {counted(self._rows, 'row')}.{undecided}"
+        scored = f"Scored {counted(self._rows, 'row')}."
+        if self._undecided:
+            return f"{scored} {counted(self._undecided, 'row')} got no decision."
+        return scored
+
+
+def _as_arrow(values: NDArray[Any], kind: InputType) -> pa.Array:
+    if kind == "date":
+        values = values.astype("datetime64[D]")
+    array = pa.array(values, _ARROW_TYPES[kind], from_pandas=True)
+    # The writers then quote and escape each distinct text once.
+    return array.dictionary_encode() if kind == "text" else array

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 import rulecraft as rc
@@ -69,6 +70,45 @@ def test_many_batches_give_what_predict_gives(tmp_path, monkeypatch, suffix, tar
     assert found["prediction"].tolist() == rules.predict(frame).tolist()
     assert found["rule"].tolist() == rules.predict_rule(frame).tolist()
     assert np.array_equal(found.iloc[:, 1:-1], rules.predict_proba(frame))
+
+
+WITH_OUTPUTS = """rulecraft 2
+predict decision: "yes", "no"
+output limit: number
+output desk: text
+output until: date
+output urgent: boolean
+input income: number
+input job: text
+A: if income > 9 then "yes" with limit = income / 4, desk = job, until = 2030-01-31, urgent = true
+B: if income > 0 then "no" because "=Too little, alas"
+"""
+
+
+def test_outputs_and_reasons(tmp_path):
+    model, rows = tmp_path / "m.rules", "income,job\n10,pilot\n1,cook\n0,cook\n"
+    model.write_text(WITH_OUTPUTS)
+    assert run_cli("score", model, "-", "--rule", "--reasons", 2, stdin=rows).stdout == (
+        "prediction,limit,desk,until,urgent,rule,reason_1,reason_2\n"
+        "yes,2.5,pilot,2030-01-31,true,A,,\n"
+        'no,,,,,B,"\'=Too little, alas",\n'
+        ",,,,,,,\n"
+    )
+    run_cli("score", model, "-", "-o", tmp_path / "o.parquet", stdin=rows)
+    types = pyarrow.parquet.read_schema(tmp_path / "o.parquet").types
+    assert list(map(str, types)) == ["string", "double", "string", "date32[day]", "bool"]
+
+
+def test_the_reasons_of_a_scorecard_come_dearest_first(tmp_path):
+    model = tmp_path / "m.rules"
+    model.write_text(
+        'rulecraft 2\npredict y: "bad", "good"\ninput x: number\nscorecard\nstart 0\n'
+        'odds of "good" are even at 0 points and double every 20\ndecide "good" if score >= 0\n'
+        'if x < 5 add -3 because "Low"\nif x < 2 add -9 because "Very low"\n'
+    )
+    assert run_cli("score", model, "-", "--reasons", 2, stdin="x\n1\n3\n7\n").stdout == (
+        "prediction,reason_1,reason_2\nbad,Very low,Low\nbad,Low,\ngood,,\n"
+    )
 
 
 def test_regression_with_a_gap(tmp_path):
