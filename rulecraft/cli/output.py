@@ -41,7 +41,7 @@ def check_rules_output(output: Path | None, *inputs: PathLike | None) -> None:
     if output is not None and output.suffix.lower() in (".py", ".sql"):
         raise ParameterError("This writes .rules or .json. `compile` turns those into code.")
     if output is not None and not output.parent.is_dir():
-        raise unwritable(output, f"there is no folder {output.parent}")
+        raise unwritable(output, "its folder does not exist")
 
 
 def write_result(text: str, output: PathLike | None = None) -> None:

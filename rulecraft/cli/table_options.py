@@ -1,5 +1,6 @@
 """The options that every command with a table shares."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -11,6 +12,7 @@ from rulecraft.ir import InputType
 from rulecraft.tables.options import ReadOptions
 
 _TYPES = get_args(InputType)
+_READING = "Reading tables"
 
 
 def _types(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -96,15 +98,20 @@ _OPTIONS = (
 
 
 class TableCommand(click.Command):
-    """Lists the options for reading tables after the command's own, under their own heading."""
+    """Lists the command's own options, then those with a `group`, then those for reading tables."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         reading = {field.name for field in fields(ReadOptions)}
-        every = [p for p in self.get_params(ctx) if isinstance(p, click.Option)]
-        for heading, for_reading in (("Options", False), ("Reading tables", True)):
-            options = [p for p in every if (p.name in reading) == for_reading]
+        groups: dict[str, list[tuple[str, str]]] = defaultdict(list, Options=[])
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (row := option.get_help_record(ctx)):
+                heading = (
+                    _READING if option.name in reading else getattr(option, "group", "Options")
+                )
+                groups[heading].append(row)
+        for heading in sorted(groups, key=lambda heading: heading == _READING):
             with formatter.section(heading):
-                formatter.write_dl([row for p in options if (row := p.get_help_record(ctx))])
+                formatter.write_dl(groups[heading])
 
 
 def table_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -54,7 +54,7 @@ def guess_input(table: OpenTable, at: int, kind: InputType | None = None) -> Inp
     for marker in markers:
         _log.warning(str(Fold(name, marker, None, counts.pop(marker))))
     # Identifiers that differ only in case are no slips of the pen.
-    if _hardly_repeat(len(counts), counts.total()) and not table.options.fold_text:
+    if hardly_repeat(len(counts), counts.total()) and not table.options.fold_text:
         return Input(name, kind, tuple(counts), missing=markers)
     return Input(name, kind, tuple(common_spellings(cells, counts)), missing=markers)
 
@@ -65,8 +65,9 @@ def is_identifier(table: OpenTable, at: int) -> bool:
     texts = pc.utf8_trim(tally.field("values"), PADDING)
     is_value = pc.invert(pc.is_in(texts, pa.array(["", *NA_WORDS])))
     rows = pc.sum(tally.field("counts").filter(is_value), min_count=0).as_py()
-    return _hardly_repeat(len(texts.filter(is_value).unique()), rows)
+    return hardly_repeat(len(texts.filter(is_value).unique()), rows)
 
 
-def _hardly_repeat(values: int, rows: int) -> bool:
+def hardly_repeat(values: int, rows: int) -> bool:
+    """Whether so many distinct values in so many rows make a column one of identifiers."""
     return values >= _IDENTIFIER_SHARE * rows + _IDENTIFIER_MARGIN

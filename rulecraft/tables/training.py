@@ -189,10 +189,15 @@ def _labels(typed: pa.ChunkedArray, cells: Cells, task: Task | None) -> NDArray[
             "is not a whole number, so the target is continuous and has no classes. Use --task "
             f"regression, or make labels of the numbers with {cells.type_option('text')}.",
         )
-    # Values that hardly repeat are no classes, however few the rows.
-    most = min(MOST_CLASSES, max(len(labels) // 2, 3))
-    are_classes = task is not None or (at is None and len(typed.unique()) <= most)
+    are_classes = task is not None or look_like_classes(labels)
     return whole_labels(labels, cells) if are_classes else labels
+
+
+def look_like_classes(numbers: NDArray[np.float64]) -> bool:
+    """Whether these are whole numbers with so few values that they are classes."""
+    # Values that hardly repeat are no classes, however few the rows.
+    most = min(MOST_CLASSES, max(len(numbers) // 2, 3))
+    return bool((numbers == np.floor(numbers)).all()) and len(pa.array(numbers).unique()) <= most
 
 
 def _weights(typed: pa.ChunkedArray, cells: Cells) -> NDArray[np.float64]:

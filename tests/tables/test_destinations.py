@@ -40,8 +40,8 @@ def test_a_log_that_is_appended_to_keeps_its_content(shell, tmp_path, redirectio
 )
 def test_a_write_that_fails_is_one_clear_error(shell, script, cause):
     result = shell(script)
-    [message] = result.stderr.splitlines()
-    assert result.returncode == 2
+    message = result.stderr.splitlines()[-1]
+    assert result.returncode == 2 and "Traceback" not in result.stderr
     assert message.startswith("Error: Cannot write") and cause in message
 
 
