@@ -1,0 +1,258 @@
+"""The scorecard.
+
+Rules are added one at a time. A beam search on the residuals proposes some, and the one that
+lowers the loss most, once all points are fitted again, is kept. Then each rule's tests are found
+again given the other rules, and the weakest rules give way while better ones can be found.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from rulecraft.ir import Model, Scoring
+from rulecraft.ir.scorecards import PointRule, odds_scale, scorecard
+from rulecraft.ir.validation import build_model
+from rulecraft.learn.compact import points as pts
+from rulecraft.learn.compact.coding import CodedTable, Rule
+from rulecraft.learn.compact.lesson import Lesson
+from rulecraft.learn.compact.points import Fit, Fitter, linked, scores_of
+from rulecraft.learn.compact.scans import NEWTON, OUTPUTS
+from rulecraft.learn.compact.search import Search
+from rulecraft.learn.compact.writing import condition, places_for
+from rulecraft.learn.dataset import Dataset
+from rulecraft.trees import Floats
+
+WIDTH = 3
+SWAPS = 3
+GROWTH = 1.4
+LABELS = 0.3
+SHORTLIST = 2
+# The points at which two classes are equally likely.
+_EVEN_ODDS = 500.0
+
+
+@dataclass(frozen=True)
+class Card:
+    rules: tuple[Rule, ...]
+    # (1 + rule, score): the start, and then what each rule adds, to the number or the log odds.
+    points: Floats
+    n_classes: int
+    doubling: float  # The whole points that double the odds.
+
+    def predict(self, table: CodedTable) -> Floats:
+        covers = [table.passing(rule) for rule in ((), *self.rules)]
+        return linked(scores_of(covers, self.points, table.n_rows), self.n_classes)
+
+    def _worth(self, data: Dataset) -> float:
+        """Of one whole point."""
+        return odds_scale(self.doubling) if self.n_classes else float(f"1e{-places_for(data)}")
+
+    def settled(self, table: CodedTable, data: Dataset) -> "Card":
+        """In whole points, without the rules that then add none, and with the largest first."""
+        points, worth = self.points, self._worth(data)
+        if self.n_classes > 2:  # Only differences between classes count, so most can be near 0.
+            points = points - np.sort(points, axis=1)[:, [self.n_classes // 2]]
+        whole = np.rint(points / worth)
+        sizes = np.abs(whole[1:]).max(axis=1)
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        rules = tuple(self.rules[at] for at in order)
+        return replace(self, rules=rules, points=whole[np.append(0, order + 1)] * worth)
+
+    def written(self, table: CodedTable, data: Dataset) -> Model:
+        worth = self._worth(data)
+        whole, scoring = np.rint(self.points / worth), Scoring((), scale=worth)
+        if self.n_classes > 2:
+            scoring = Scoring((), link="softmax", scale=worth)
+        elif self.n_classes:
+            # Of two equally common classes the second is favoured. Even odds go to the first.
+            favoured = int(2 * np.count_nonzero(data.y) >= data.n_rows)
+            whole = whole if favoured else -whole
+            whole[0] += _EVEN_ODDS
+            scoring = Scoring(
+                (), "sum", "logistic", worth, _EVEN_ODDS, not favoured, _EVEN_ODDS, favoured
+            )
+        start, *added = map(tuple, (whole + 0.0).tolist())
+        rules = [
+            PointRule(
+                "", condition(rule, table.columns), points, rows=float(len(table.passing(rule)))
+            )
+            for rule, points in zip(self.rules, added, strict=True)
+        ] or [PointRule("", None, (0.0,) * len(start), rows=float(data.n_rows))]
+        body = scorecard(rules, structs.replace(scoring, start=start), rows=float(data.n_rows))
+        return build_model(data.target, data.inputs, body)
+
+
+def _card(fit: Fit, lesson: Lesson, doubling: float) -> Card:
+    """The final points are fitted partly to the labels, since a teacher is a little cautious."""
+    real = lesson.real
+    fitter = Fitter(real, real.taught + LABELS * (real.observed - real.taught))
+    rules, points = fit.rules, fit.points
+    while True:
+        fit = fitter.fit(rules, [real.table.passing(rule) for rule in rules], points, 1e-4)
+        if (wrong := _wrong_way(fit, real.table)) is None:
+            break
+        rules, points = rules[:wrong] + rules[wrong + 1 :], np.delete(fit.points, wrong, axis=0)
+    points = fit.points
+    if not real.n_classes:
+        points = points * real.spread
+        points[0] += real.mean
+    return Card(rules[1:], points, real.n_classes, doubling)
+
+
+def _wrong_way(fit: Fit, table: CodedTable) -> int | None:
+    """A rule that moves the score against a constraint. Constrained tests have one bound."""
+    for at, rule in enumerate(fit.rules):
+        for test in rule:
+            column = table.columns[test.column]
+            if column.direction and column.bounds(test.codes):
+                side = -1 if test.codes & 1 else 1
+                if side * column.direction * fit.points[at, 0] < 0:
+                    return at
+    return None
+
+
+def grow_cards(
+    lesson: Lesson, sizes: Sequence[int], thorough: bool, max_conditions: int, doubling: float
+) -> list[Card]:
+    grower = _Grower(lesson, max_conditions, WIDTH if thorough else 1)
+    fit, cards, polished = grower.start(), [], 1
+    for size in sizes:
+        while len(fit.rules) <= size and (longer := grower.longer(fit)).loss < fit.loss:
+            fit = longer
+            if len(fit.rules) - 1 >= polished * GROWTH and thorough:
+                fit, polished = grower.polished(fit), len(fit.rules) - 1
+        if thorough:
+            fit = grower.improved(fit)
+        cards.append(_card(fit, lesson, doubling))
+    return cards
+
+
+class _Grower:
+    def __init__(self, lesson: Lesson, max_conditions: int, width: int) -> None:
+        self.table, self.max_conditions, self.width = lesson.table, max_conditions, width
+        self.fitter = Fitter(lesson, lesson.taught)
+        self.price = lesson.price(self.fitter.explainable())
+        self.fitter.price = self.price
+        stats = lesson.new_stats(2 * len(self.fitter.targets))
+        self.search = Search(self.table, stats, self.price, lesson.min_rows, pts.RIDGE)
+
+    def start(self) -> Fit:
+        points = np.zeros((1, len(self.fitter.targets)))
+        return self.fitter.fit([()], [self.table.all_rows], points, self.price / 4)
+
+    def _aim(self, residuals: Floats, hessians: Floats) -> None:
+        self.search.stats[:, OUTPUTS::2] = residuals.T
+        self.search.stats[:, OUTPUTS + 1 :: 2] = hessians.T
+        self.search.aim(NEWTON, two_sided=True, among=self.table.all_rows)
+
+    def longer(self, fit: Fit) -> Fit:
+        """The best card with one more rule, or this one if no rule can be added."""
+        self._aim(fit.residuals, fit.hessians)
+        width = self.width if self.max_conditions > 1 else 3 * self.width
+        found = self.search.find_rules(self.max_conditions, width)
+        rules = [each.rule for each in found]
+        if self.max_conditions > 1:
+            longest = [rule for rule in rules if len(rule) > 1][: min(SHORTLIST, self.width)]
+            for effect in self.search.effects():
+                rules += [self.search.refine(r, self.max_conditions, effect).rule for r in longest]
+        return self._with_best(fit, rules, 0.0) or fit
+
+    def _with_best(self, fit: Fit, rules: Iterable[Rule], least_gain: float) -> Fit | None:
+        """Add the rule that gains most when the others adjust to it, as Newton's method expects.
+
+        The search's stats must be those of `fit`.
+        """
+        trials = []
+        for rule in dict.fromkeys(rules):
+            if rule and rule not in fit.rules:
+                rows = self.table.passing(rule)
+                overlaps = fit.overlaps(rows)
+                shift = np.einsum("sij,sj->si", fit.inverse, overlaps)
+                # The part of the rule that the others cannot stand in for.
+                novelty = overlaps[:, 0] + pts.RIDGE - (shift * overlaps).sum(axis=1)
+                pull = self.search.sums(rows)[OUTPUTS::2]
+                gain = float((pull * pull / novelty).sum()) / 2 - self.price * len(rule)
+                trials.append((gain, rule, rows, shift, pull / novelty))
+        trials.sort(key=lambda trial: -trial[0])
+        for gain, rule, rows, shift, added in trials:
+            if gain <= least_gain:
+                break
+            added = added.clip(-4, 4)  # Far from the fit, the expectation is too bold.
+            points = np.vstack([fit.points - shift.T * added, added])
+            trial = self.fitter.fit((*fit.rules, rule), [*fit.covers, rows], points, self.price / 4)
+            if _wrong_way(trial, self.table) is None:
+                return trial
+        return None
+
+    def _costs(self, fit: Fit) -> Floats:
+        """What Newton's method expects the loss to rise by without each rule."""
+        costs = (fit.points**2 / np.einsum("sii->is", fit.inverse)).sum(axis=1) / 2
+        return costs - self.price * np.array([len(rule) for rule in fit.rules])
+
+    def _expected_without(self, fit: Fit, at: int) -> Fit:
+        """The fit without a rule, to second order. It costs far less than fitting again."""
+        column = fit.inverse[:, :, at]
+        shift = -(column * (fit.points[at] / column[:, at])[:, None]).T
+        residuals = fit.residuals - fit.hessians * scores_of(fit.covers, shift, self.table.n_rows)
+        inverse = fit.inverse - column[:, :, None] * (column / column[:, at, None])[:, None, :]
+        return fit._replace(points=fit.points + shift, residuals=residuals, inverse=inverse)
+
+    def _replaced(self, fit: Fit, at: int, afresh: bool) -> Fit:
+        """Put a better rule in the place of one, if there is any."""
+        search, old = self.search, fit.rules[at]
+        effect = 1 if fit.points[at, 0] > 0 else -1
+        alone = fit.residuals + fit.hessians * scores_of(
+            [fit.covers[at]], fit.points[[at]], self.table.n_rows
+        )
+        self._aim(alone, fit.hessians)
+        rules = [search.refine(old, self.max_conditions, effect).rule]
+        without = self._expected_without(fit, at)
+        self._aim(without.residuals, without.hessians)
+        if afresh or self.max_conditions == 1:
+            found = search.find_rules(self.max_conditions, self.width)
+            rules += [each.rule for each in found]
+            rules += [
+                search.refine(each.rule, self.max_conditions, e).rule
+                for each in found[:1]
+                for e in search.effects()
+            ]
+        else:
+            rules.append(search.refine(old, self.max_conditions, effect).rule)
+        best = None
+        least = self._costs(fit)[at] + self.price / 2
+        for rule in dict.fromkeys(rules):
+            if rule and rule not in fit.rules:
+                rows = self.table.passing(rule)
+                overlaps = without.overlaps(rows)
+                shift = np.einsum("sij,sj->si", without.inverse, overlaps)
+                novelty = overlaps[:, 0] + pts.RIDGE - (shift * overlaps).sum(axis=1)
+                pull = search.sums(rows)[OUTPUTS::2]
+                gain = float((pull * pull / novelty).sum()) / 2 - self.price * len(rule)
+                if gain > least:
+                    least, best = gain, (rule, rows, shift, pull / novelty)
+        if best is None:
+            return fit
+        rule, rows, shift, added = best
+        points = without.points - shift.T * added
+        points[at] = added
+        new_rules, covers = list(fit.rules), list(fit.covers)
+        new_rules[at], covers[at] = rule, rows
+        trial = self.fitter.fit(new_rules, covers, points, self.price / 4)
+        return trial if trial.loss < fit.loss and _wrong_way(trial, self.table) is None else fit
+
+    def polished(self, fit: Fit) -> Fit:
+        for at in range(1, len(fit.rules)):
+            fit = self._replaced(fit, at, afresh=False)
+        return fit
+
+    def improved(self, fit: Fit) -> Fit:
+        for _ in range(SWAPS):
+            before = fit.loss
+            for at in np.argsort(self._costs(fit)[1:])[:4] + 1:
+                fit = self._replaced(fit, int(at), afresh=True)
+            fit = self.polished(fit)
+            if fit.loss > before - self.price:
+                break
+        return fit

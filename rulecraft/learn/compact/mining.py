@@ -1,0 +1,224 @@
+"""Rules that flag one class: as many of its rows as a least precision or a largest share allows.
+
+Flagging a row earns its probability of the class, less a *toll*. For a given toll, the best rules
+are those that earn most, and they give the most recall for their precision. A high toll makes
+them precise and a low one wide, so several are tried, and the best list within the limits wins.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from rulecraft.errors import ParameterError, did_you_mean
+from rulecraft.ir import Cutoff, Model
+from rulecraft.ir.spelling import spell_value
+from rulecraft.ir.validation import rebuilt
+from rulecraft.learn.compact.coding import CodedTable, Rule
+from rulecraft.learn.compact.lesson import Lesson, weights_of
+from rulecraft.learn.compact.lists import RuleList
+from rulecraft.learn.compact.partitions import owners_of
+from rulecraft.learn.compact.scans import BONUS, LINEAR
+from rulecraft.learn.compact.search import Found, Search
+from rulecraft.learn.compact.settings import ListSettings
+from rulecraft.learn.dataset import Dataset
+from rulecraft.trees import Flags, Indices
+
+_log = logging.getLogger("rulecraft")
+WIDTH = 3
+N_TOLLS = 7
+# In a rule's expected precision, the teacher's opinion counts as much as this many labels.
+TEACHER_ROWS = 20.0
+LABELS = 0.0
+PRICE = 0.002
+
+
+class Wanted(NamedTuple):
+    label: int  # An index into the classes.
+    min_precision: float  # Of each rule, on the rows that reach it.
+    max_flagged: float
+
+    @staticmethod
+    def of(data: Dataset, settings: ListSettings) -> "Wanted":
+        classes, find = data.target.classes, settings.find
+        if len(classes) < 2:
+            what = "has one class" if classes else "is a number"
+            raise ParameterError(f"find needs two or more classes, and the target {what}.")
+        for index, label in enumerate(classes):
+            # Text may name a label of any type, as on the command line.
+            if label == find or (not isinstance(label, str) and spell_value(label) == find):
+                return Wanted(index, settings.min_precision or 0.0, settings.max_flagged or 1.0)
+        hint = did_you_mean(str(find), map(str, classes))
+        raise ParameterError(f"find names {find!r}, which is not among the classes.{hint}")
+
+    @property
+    def has_limit(self) -> bool:
+        return self.min_precision > 0 or self.max_flagged < 1
+
+
+def warn_if_empty(n_rules: int, data: Dataset, wanted: Wanted) -> None:
+    if n_rules == 1:
+        label = spell_value(data.target.classes[wanted.label])
+        advice = " Ask for less precision, or allow more rows." if wanted.has_limit else ""
+        _log.warning(f"No rule was found for {label}, so no row is flagged.{advice}")
+
+
+@dataclass(frozen=True)
+class MinedList(RuleList):
+    """Every rule but the last gives the wanted label, whatever its probability."""
+
+    wanted: Wanted
+
+    def flags(self, table: CodedTable) -> Flags:
+        return owners_of(self.rules, table) < len(self.rules) - 1
+
+    def settled(self, table: CodedTable, data: Dataset) -> "MinedList":
+        """The limits were met on a sample. Any rule that breaks them on all rows is dropped."""
+        mined, weights = self, weights_of(data)
+        while True:
+            owners, count = owners_of(mined.rules, table), len(mined.rules)
+            flagged = np.bincount(owners, weights, count)[:-1]
+            hits = np.bincount(owners, weights * (data.y == self.wanted.label), count)[:-1]
+            faulty = hits < self.wanted.min_precision * flagged * (1 - 1e-12)
+            faulty |= np.cumsum(flagged) > self.wanted.max_flagged * weights.sum()
+            if not faulty.any():
+                return mined.valued(table, owners, data)
+            mined = mined.without(int(faulty.argmax()))
+
+    def labels(self) -> list[int]:
+        others = self.values[-1].copy()
+        others[self.wanted.label] = -1.0
+        return [*[self.wanted.label] * (len(self.rules) - 1), int(others.argmax())]
+
+    def written(self, table: CodedTable, data: Dataset) -> Model:
+        """With the cut-off that the labels follow, so that `check` does not hold them to 50%."""
+        model, shares = super().written(table, data), self.values[:, self.wanted.label].tolist()
+        least = min(shares[:-1], default=1.0)
+        if self.labels() == self.values.argmax(axis=1).tolist() or least <= shares[-1]:
+            return model
+        cutoff = Cutoff(data.target.classes[self.wanted.label], least)
+        return rebuilt(model, target=structs.replace(model.target, cutoff=cutoff))
+
+
+class _Outcome(NamedTuple):
+    worth: float  # The expected hits, or without limits the expected F1 score.
+    rules: list[Rule]
+    is_too_wide: bool
+
+
+def mine_lists(
+    lesson: Lesson, sizes: Sequence[int], thorough: bool, max_conditions: int, wanted: Wanted
+) -> list[MinedList]:
+    miner = _Miner(lesson, max_conditions, wanted, thorough)
+    best = [_Outcome(0.0, [], False)] * len(sizes)
+    # The toll is bisected, on a logarithmic scale, towards the lowest that keeps to the limits.
+    low, high = (
+        max(miner.base_rate, wanted.min_precision / 4),
+        max(wanted.min_precision, 0.0) or 1.0,
+    )
+    toll = math.sqrt(low * high)
+    for _ in range((N_TOLLS if thorough else 3) if sizes[-1] > 1 else 0):
+        rules: list[Rule] = []
+        for at, size in enumerate(sizes):
+            rules = miner.mined(rules, size - 1, toll)
+            outcome = miner.judged(rules)
+            best[at] = max(best[at], outcome, key=lambda each: each.worth)
+        # With no limit, the toll that gives the best F1 score is half of that score.
+        is_low = outcome.is_too_wide if wanted.has_limit else toll < outcome.worth / 2
+        low, high = (toll, high) if is_low else (low, toll)
+        toll = math.sqrt(low * high)
+    return [MinedList.of([*each.rules, ()], lesson, wanted) for each in best]
+
+
+class _Miner:
+    def __init__(self, lesson: Lesson, max_conditions: int, wanted: Wanted, thorough: bool) -> None:
+        self.lesson, self.table, self.wanted = lesson, lesson.table, wanted
+        self.max_conditions, self.thorough = max_conditions, thorough
+        self.chances = lesson.taught[:, wanted.label].copy()
+        real = len(lesson.observed)
+        self.chances[:real] += LABELS * (lesson.observed[:, wanted.label] - self.chances[:real])
+        self.base_rate = max(float(lesson.mean[wanted.label]), 1e-9)
+        price = PRICE * self.base_rate * float(lesson.weights.sum())
+        self.search = Search(self.table, lesson.new_stats(2), price, lesson.min_rows)
+        # A constraint is on the second of two classes.
+        self.effect = 1 if wanted.label else -1
+
+    def mined(self, rules: list[Rule], count: int, toll: float) -> list[Rule]:
+        """Add rules up to `count`, and then try to better each in turn."""
+        rules = list(rules)
+        while len(rules) < count and (found := self._best_rule(rules, toll)).gain > 0:
+            rules.append(found.rule)
+        for at in range(len(rules) if self.thorough and len(rules) > 1 else 0):
+            others = rules[:at] + rules[at + 1 :]
+            rules[at] = self._best_rule(others, toll, rules[at]).rule
+        return [rule for rule in rules if rule]
+
+    def _best_rule(self, others: list[Rule], toll: float, old: Rule = ()) -> Found:
+        """The rule that earns most on the rows that the others leave."""
+        search = self.search
+        rows = np.flatnonzero(owners_of([*others, ()], self.table) == len(others)).astype(np.int32)
+        starts = [old] if old else []
+        # At a high toll no single test earns anything, so the beam is led by lower ones too.
+        for lead in (0.4, 0.7, 1.0) if self.thorough else (0.6,):
+            self._aim(rows, self.base_rate ** (1 - lead) * toll**lead)
+            found = search.find_rules(
+                self.max_conditions, WIDTH if self.thorough else 1, [self.effect]
+            )
+            starts += [each.rule for each in found[:2]]
+        self._aim(rows, toll)
+        refined = (
+            search.refine(rule, self.max_conditions, self.effect) for rule in dict.fromkeys(starts)
+        )
+        best = max((each for each in refined if each.rule), default=Found(0.0, ()))
+        best = search.refine(best.rule, self.max_conditions, self.effect) if best.rule else best
+        return best if best.gain > 0 and best.rule else Found(0.0, ())
+
+    def _aim(self, rows: Indices, toll: float) -> None:
+        self.search.stats[:, BONUS] = self.lesson.weights * (self.chances - toll)
+        self.search.aim(LINEAR, two_sided=False, among=rows)
+
+    def judged(self, rules: list[Rule]) -> _Outcome:
+        """The rules, most precise first, as far as they keep to the limits on the real rows."""
+        real, wanted = self.lesson.real, self.wanted
+        total, left = float(real.weights.sum()), np.ones(real.table.n_rows, np.bool_)
+        room = wanted.max_flagged * total * _margin(real, wanted.max_flagged)
+        covers = {rule: real.table.passing(rule) for rule in rules}
+        kept: list[Rule] = []
+        hits = flagged = 0.0
+        while covers:
+            reached = {rule: rows[left[rows]] for rule, rows in covers.items()}
+            figures = {rule: self._precision(rows) for rule, rows in reached.items()}
+            rule = max(figures, key=lambda rule: figures[rule][0])
+            (expected, seen), rows = figures[rule], reached[rule]
+            weight = float(real.weights[rows].sum())
+            del covers[rule]
+            if real.counts[rows].sum() < real.min_rows:
+                rules = [each for each in rules if each != rule]
+            elif min(expected, seen) >= wanted.min_precision and flagged + weight <= room:
+                kept.append(rule)
+                left[rows], hits, flagged = False, hits + expected * weight, flagged + weight
+        worth = hits if wanted.has_limit else 2 * hits / (flagged + self.base_rate * total)
+        return _Outcome(worth, kept, len(kept) < len(rules))
+
+    def _precision(self, rows: Indices) -> tuple[float, float]:
+        """What these real rows lead one to expect of new rows, and what they show."""
+        real, label = self.lesson.real, self.wanted.label
+        if not len(rows):
+            return 0.0, 0.0
+        seen, taught = (
+            float(np.average(values[rows, label], weights=real.weights[rows]))
+            for values in (real.observed, real.taught)
+        )
+        return taught + (seen - taught) * len(rows) / (len(rows) + TEACHER_ROWS), seen
+
+
+def _margin(lesson: Lesson, share: float) -> float:
+    """How much of a share to use, so that what fits in a sample very likely fits in all rows."""
+    if share == 1 or lesson.counts.max() == 1:
+        return 1.0
+    effective_rows = lesson.weights.sum() ** 2 / (lesson.weights**2).sum()
+    return max(0.5, 1 - 2.5 / math.sqrt(share * effective_rows))

@@ -1,0 +1,108 @@
+"""From a table to a lesson: sample, code, and ask the teacher."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulecraft.learn.compact.coding import CodedTable, Codes, code_columns
+from rulecraft.learn.compact.lesson import TOKEN_COUNT, Lesson, mean_of, observed_of
+from rulecraft.learn.compact.sampling import Sample, draw_sample
+from rulecraft.learn.compact.settings import CompactSettings
+from rulecraft.learn.compact.sharpening import sharpened
+from rulecraft.learn.compact.teacher import N_FOLDS, Teacher, train_teacher
+from rulecraft.learn.compact.trees import grow_trees
+from rulecraft.learn.dataset import Dataset
+from rulecraft.learn.folds import assign_folds
+from rulecraft.learn.monotonic import directions
+from rulecraft.learn.settings import row_count
+from rulecraft.support.threads import thread_count
+from rulecraft.trees import Floats, Indices
+
+# The search sees only the columns that the teacher used most.
+MOST_COLUMNS = 40
+# A small table is filled up with made-up rows, so that the teacher can show what lies between the
+# real ones. Each is a real row with some of its cells taken from other rows.
+FILLED_TO, MOST_COPIES, SWAPPED = 8_000, 10, 0.3
+_ROUGH_LEAVES = 32
+
+
+@dataclass(frozen=True)
+class Course:
+    """A lesson, and what is needed to try out sizes on it."""
+
+    lesson: Lesson
+    folds: Indices  # Of each real row.
+    teacher: Teacher | None  # None if soft targets were given, or there are too few rows.
+    is_noise: bool = False
+    unseen: Floats | None = None  # The teacher's predictions for rows that it only scored.
+
+    def rehearsals(self) -> Iterator[tuple[Lesson, Lesson]]:
+        """For each fold, a lesson that did not draw on its labels, and the fold itself."""
+        whole = self.lesson
+        # A made-up row goes with the real row that it began as.
+        folds = np.resize(self.folds, whole.table.n_rows)
+        for fold in range(int(self.folds.max()) + 1):
+            if self.teacher is not None:
+                whole = replace(whole, taught=self.teacher.members[fold][: len(folds)])
+            yield (
+                whole.take(np.flatnonzero(folds != fold)),
+                whole.take(np.flatnonzero(self.folds == fold)),
+            )
+
+
+def prepare_course(
+    data: Dataset, settings: CompactSettings, seed: int, unseen: Dataset | None = None
+) -> Course:
+    """The teacher also predicts the rows of `unseen`, which have no say in anything."""
+    random = np.random.default_rng(seed)
+    sample = draw_sample(data, random)
+    lesson = _from_labels(sample, settings, data.n_rows)
+    folds = assign_folds(sample.data.y, N_FOLDS, seed)
+    if data.soft_targets is not None:
+        return Course(lesson, folds, None, is_noise=len(folds) < 2)
+    if len(folds) < N_FOLDS or (sample.data.y == sample.data.y[0]).all():
+        return Course(lesson, folds, None, is_noise=True)
+
+    columns, n_real = lesson.table.columns, len(folds)
+    parts = [lesson.table.by_column, *_made_up(lesson.table.by_column, random)]
+    n_copies, n_taught = len(parts) - 1, len(parts) * n_real
+    if unseen is not None:
+        parts.append(CodedTable.of(columns, unseen).by_column)
+    table = CodedTable(columns, np.hstack(parts))
+    teacher = train_teacher(table, sample.data, folds, seed, thread_count(settings.n_jobs))
+    predictions = teacher.predictions
+    if not teacher.has_learned:
+        return Course(lesson, folds, teacher, True, predictions[n_taught:])
+    useful = np.sort(np.argsort(-teacher.gains, kind="stable")[:MOST_COLUMNS])
+    lesson = replace(
+        lesson,
+        table=table.select(useful).take(np.arange(n_taught)),
+        # Together the made-up rows weigh as much as the real ones.
+        weights=np.append(lesson.weights, np.tile(lesson.weights / max(n_copies, 1), n_copies)),
+        counts=np.append(lesson.counts, np.full(n_taught - n_real, TOKEN_COUNT)),
+        taught=predictions[:n_taught],
+    )
+    return Course(lesson, folds, teacher, False, predictions[n_taught:])
+
+
+def _from_labels(sample: Sample, settings: CompactSettings, n_rows: int) -> Lesson:
+    """The lesson that the labels alone would give."""
+    data, weights = sample.data, sample.weights
+    observed = observed_of(data)
+    # Half of the bins follow the rows, and half the unusual targets, such as a rare class.
+    unusual = np.abs(observed - mean_of(observed, weights)).sum(axis=1) * weights
+    mass = weights / weights.sum() + unusual / (unusual.sum() or 1.0)
+    table = CodedTable.of(code_columns(data, mass, directions(data, settings.monotonic_cst)), data)
+    min_rows = row_count(settings.min_samples_leaf, n_rows)
+    lesson = Lesson(table, weights, sample.counts, observed, observed, data.n_classes, min_rows)
+    (rough,) = grow_trees(lesson, [_ROUGH_LEAVES], thorough=False)
+    return replace(lesson, table=sharpened(lesson, data, rough))
+
+
+def _made_up(codes: Codes, random: np.random.Generator) -> Iterator[Codes]:
+    """Altered copies of the table, of which a large one gets none."""
+    n_rows = codes.shape[1]
+    for _ in range(min(MOST_COPIES, FILLED_TO // n_rows - 1)):
+        others = np.take_along_axis(codes, random.integers(n_rows, size=codes.shape), axis=1)
+        yield np.where(random.random(codes.shape) < SWAPPED, others, codes)
