@@ -5,7 +5,7 @@ import logging
 import re
 import warnings
 
-from benchmarks import commands, fitting, growth, scoring, sql
+from benchmarks import commands, fitting, growth, policies, scoring, sql
 from benchmarks.harness import run_table
 
 SUITES = {
@@ -13,7 +13,7 @@ SUITES = {
     for suite in (
         *(fitting.cart, fitting.memory, fitting.forest, fitting.boosting, fitting.classic),
         *(scoring.boosted, scoring.deep, scoring.python, sql.query, sql.generate),
-        *(commands.csv, commands.startup, growth.growth),
+        *(policies.policy, commands.csv, commands.startup, growth.growth),
     )
 }
 

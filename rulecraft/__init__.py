@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rulecraft.analysis.check import check
     from rulecraft.analysis.diff import diff
     from rulecraft.api import compile, load, parse
+    from rulecraft.api.tables import read_table
     from rulecraft.estimators import (
         C45Classifier,
         CARTClassifier,
@@ -59,6 +60,7 @@ __all__ = [
     "diff",
     "load",
     "parse",
+    "read_table",
     "report",
     "verify",
 ]
@@ -70,6 +72,7 @@ _HOMES = {
     "diff": "analysis.diff",
     "load": "api",
     "parse": "api",
+    "read_table": "api.tables",
     "report": "presentation.report",
     "verify": "verification",
 }

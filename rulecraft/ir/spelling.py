@@ -127,8 +127,11 @@ def _band(name: str, values: tuple[Value, ...], levels: tuple[str, ...]) -> str 
 
 def inline(expression: Expression) -> str:
     """The name by which a condition tests this expression."""
-    if isinstance(expression, Name):
-        return expression.name
+    match expression:
+        case Name(known):
+            return known
+        case Compare(Inline(expression=Relation() | TextTest()) as test, "=", True):
+            return test  # It has the same spelling and the same value.
     name = Inline(spell_expression(expression))
     name.expression = expression
     return name

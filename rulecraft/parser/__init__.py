@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, UnexpectedInput
@@ -30,7 +33,13 @@ _HEADER = re.compile(r"\ufeff?(?:\s*+#[^\r\n]*+)*+\s*+(?:rulecraft|predict)\b", 
 @cache
 def _lark() -> Lark:
     grammar = files("rulecraft.grammar").joinpath("rules.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", postlex=LogicalLines(), transformer=SyntaxReader())
+    # Building the tables would be half of a short command's time. They are kept with the compiled
+    # code, and Lark builds them again if that file is stale, damaged or cannot be written.
+    tables = f"{cache_from_source(__file__)}.tables"
+    with suppress(OSError):
+        Path(tables).parent.mkdir(exist_ok=True)
+    reader = SyntaxReader()
+    return Lark(grammar, parser="lalr", postlex=LogicalLines(), transformer=reader, cache=tables)
 
 
 def is_rule_text(text: str) -> bool:

@@ -112,7 +112,7 @@ def body_of_trees(model: TreeModel) -> tuple[TestedColumns, Body]:
     if model.scoring is not None:
         flat = FlatEnsemble.of(model, model.scoring)
         return columns, EnsembleBody(columns.ensemble_scorer(flat), classes)
-    scorer = columns.tree_scorer(trees)
+    scorer = columns.tree_scorer(trees, may_be_list=False)
     outcomes = Outcomes(trees.values.argmax(axis=1), trees.values)
     return columns, RulesBody(scorer, label_array(classes), outcomes)
 

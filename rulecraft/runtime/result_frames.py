@@ -24,6 +24,8 @@ def predict_frame(
     columns = [found.values()]
     for output in model.outputs:
         values = outputs[output.name]
+        if output.type == "date":
+            values = values.astype("datetime64[s]")  # pandas has no coarser unit.
         columns.append(pd.array(values, "boolean") if output.type == "boolean" else values)
     if proba:
         columns += list(found.probabilities().T)

@@ -12,6 +12,7 @@ from rulecraft.ir import Input
 from rulecraft.runtime.cells import Cells, Table
 from rulecraft.runtime.layout import MAX_COLUMNS
 from rulecraft.runtime.lowering import FlatEnsemble
+from rulecraft.runtime.sieve import Sieve
 from rulecraft.runtime.sweeper import Sweeper
 from rulecraft.runtime.walker import Walker
 from rulecraft.support.threads import parallel_map, thread_count
@@ -40,8 +41,8 @@ class TestedColumns:
         self.is_text = np.array([column.type == "text" for column in self.tested], np.bool_)
         self._numbers = np.append(np.cumsum(tested[:-1]) - 1, LEAF).astype(np.int32)
 
-    def tree_scorer(self, trees: Trees) -> "TreeScorer":
-        return TreeScorer(self._renumbered(trees), self.is_text)
+    def tree_scorer(self, trees: Trees, may_be_list: bool = True) -> "TreeScorer":
+        return TreeScorer(self._renumbered(trees), self.is_text, may_be_list)
 
     def ensemble_scorer(self, flat: FlatEnsemble) -> "EnsembleScorer":
         return EnsembleScorer(flat._replace(trees=self._renumbered(flat.trees)), self.is_text)
@@ -53,7 +54,8 @@ class TestedColumns:
 class TreeScorer:
     """Finds the leaves of trees whose features index the columns of `Cells`."""
 
-    def __init__(self, trees: Trees, is_text: Flags) -> None:
+    def __init__(self, trees: Trees, is_text: Flags, may_be_list: bool = False) -> None:
+        self._sieve = Sieve.plan(trees, len(is_text)) if may_be_list else None
         self._trees = trees
         self._is_text = is_text
 
@@ -63,8 +65,8 @@ class TreeScorer:
 
     def leaf_rows(self, cells: Table, n_jobs: int | None, tree: int = 0) -> Indices:
         """The row of `values` that each row reaches."""
-        walker, found = self._walker, np.empty(cells.n_rows, np.int32)
-        _by_chunks(lambda part, chunk: walker.find_leaves(part, tree, chunk), cells, found, n_jobs)
+        finder, found = self._sieve or self._walker, np.empty(cells.n_rows, np.int32)
+        _by_chunks(lambda part, chunk: finder.find_leaves(part, tree, chunk), cells, found, n_jobs)
         return found
 
     def leaf_ordinals(self, cells: Table) -> Indices:

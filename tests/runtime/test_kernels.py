@@ -10,6 +10,7 @@ import pytest
 from rulecraft import ir
 from rulecraft.runtime.cells import Cells
 from rulecraft.runtime.evaluator import Evaluator
+from rulecraft.runtime.sieve import Sieve
 from rulecraft.runtime.sweeper import Sweeper
 from rulecraft.runtime.walker import Walker
 from rulecraft.trees import LEAF, TreeModel, Trees
@@ -88,6 +89,23 @@ def test_kernels_give_the_plain_sums_bit_for_bit(kinds, most_cuts):
         scores = np.zeros((len(X) - 7, 3))
         kernel.add_scores(cells.between(7, len(X)), outputs, scores)
         np.testing.assert_array_equal(scores, expected[7:])
+
+
+@pytest.mark.parametrize("most_cuts", [1, 9])
+def test_the_sieve_finds_the_plain_leaves(most_cuts):
+    random = np.random.default_rng(most_cuts)
+    pools, is_text = zip(*[make(random) for make in POOLS.values()], strict=True)
+    trees = random_tree(random, pools, 200, 1, most_cuts)
+    X = probes(random, pools, is_text, 600)
+    expected = trees.left[[plain_leaf(trees, 0, row) for row in X.tolist()]]
+    for matrix in X, np.asfortranarray(X):
+        for stop in 7, 8, 71, 263, 600:
+            cells, leaves = (
+                Cells.of_matrix(matrix, np.arange(len(pools))),
+                np.full(600, -1, np.int32),
+            )
+            Sieve(trees).find_leaves(cells.between(7, stop), 0, leaves[7:stop])
+            assert leaves.tolist() == [-1] * 7 + expected[7:stop].tolist() + [-1] * (600 - stop)
 
 
 def test_a_tree_with_more_leaves_than_a_byte_holds_is_not_swept():

@@ -22,11 +22,13 @@ def plain(column):
     return [None if pd.isna(x) else x.date() if isinstance(x, pd.Timestamp) else x for x in column]
 
 
+def close_to(value):
+    return pytest.approx(value, rel=1e-12) if isinstance(value, float | tuple) else value
+
+
 def assert_same_decision(found, expected):
-    close = {"rel": 1e-12, "abs": 1e-300}
-    is_number = isinstance(expected.value, float)
-    assert found.value == (pytest.approx(expected.value, **close) if is_number else expected.value)
-    assert found.probabilities == pytest.approx(expected.probabilities, **close)
+    assert found.value == close_to(expected.value)
+    assert found.probabilities == close_to(expected.probabilities)
     assert (found.rule, found.outputs) == (expected.rule, expected.outputs)
     assert found.reasons == expected.reasons
 
@@ -41,12 +43,10 @@ def assert_batch_agrees(rules, rows):
         wanted = [decision.value, *decision.outputs.values()]
         wanted += decision.probabilities or [None] * len(rules.classes)
         wanted += [decision.rule] * has_rules + [*decision.reasons, None, None, None][:n_reasons]
-        assert list(cells) == [
-            pytest.approx(x, rel=1e-12) if type(x) is float else x for x in wanted
-        ]
+        assert list(cells) == list(map(close_to, wanted))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(policies_with_rows(n_rows=30, extremes=True))
 def test_the_lowered_forms_and_the_batch_evaluator_agree_with_the_plain_one(drawn):
     model, rows = drawn

@@ -14,13 +14,16 @@ from pathlib import Path
 
 import rulecraft as rc
 from rulecraft.ir.json_form import load_json
+from rulecraft.ir.linking import file_links
 
-FOLDER = Path(__file__).parent / "format1"
+FOLDER = Path(__file__).parent
 PIECES = [
     *"()[]{}:,\"`\\#\n\t\r\0-+.=<>　“１年🍣\ud800\u2028", "    ", "if", "then", "otherwise", "not",
     "and", "or", "in", "is", "missing", "use", "tree 1", "for", "rows", "probabilities", "true",
     "1e999", "1e308", "-0", "9" * 400, "0001-01-01", "9999-12-31", '"\\ud800"', '"\\u0000"', '""',
     '"."', '"policy.rules"', '"price.json"', "date", "text", "boolean", "mean", "softmax", "exp",
+    *"*/", "let", "let x =", "with", "min(", "coalesce(", "interpolate(", "score from", "model",
+    "starts with", "add", "ordered", "spelled", "gives", "nothing", "by", "scorecard", "output",
 ]  # fmt: skip
 VALUES = [
     None,
@@ -53,11 +56,10 @@ def rounds(quick):
 def exercise(rules):
     """What loads must survive both stored forms, and compile."""
     assert load_json(rules.to_json().encode(), "again.json") == rules.ir
-    uses_files = "use " in rules.to_text()
-    for style in () if uses_files else ("tree", "flat"):
+    for style in () if file_links(rules.ir) else ("tree", "flat"):
         rc.parse(rules.to_text(style))
     compile(rules.to_python(), "rules.py", "exec")
-    rules.predict([dict.fromkeys(column.name for column in rules.inputs) | {"extra": 0}])
+    rules.predict_frame([dict.fromkeys(column.name for column in rules.inputs) | {"extra": 0}])
 
 
 def damaged_text(text, chance):
@@ -93,12 +95,12 @@ def damaged_json(text, chance):
 
 
 def test_rule_text():
-    samples = [path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.rules"))]
+    samples = [(path.read_text("utf-8"), path.parent) for path in sorted(FOLDER.glob("*/*.rules"))]
     loaded = 0
     for chance in rounds(1500):
-        rules = None
+        rules, (text, folder) = None, chance.choice(samples)
         with contextlib.suppress(rc.RulecraftError):
-            rules = rc.parse(damaged_text(chance.choice(samples), chance), base_dir=FOLDER)
+            rules = rc.parse(damaged_text(text, chance), base_dir=folder)
         if rules is not None:
             exercise(rules)
             loaded += 1
@@ -106,7 +108,7 @@ def test_rule_text():
 
 
 def test_json():
-    samples = [path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.json"))]
+    samples = [path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*/*.json"))]
     loaded = 0
     for chance in rounds(1500):
         text = chance.choice([damaged_json, damaged_json, damaged_text])(
