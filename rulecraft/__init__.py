@@ -3,87 +3,50 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rulecraft.errors import (
-    DataError,
-    FileError,
-    LimitError,
-    ModelError,
-    ParameterError,
-    ParseError,
-    RulecraftError,
-    UnsupportedError,
-)
+from rulecraft.learn.catalogue import ESTIMATOR_NAMES
 
 if TYPE_CHECKING:
-    from rulecraft.analysis.check import check
-    from rulecraft.analysis.diff import diff
-    from rulecraft.api import compile, load, parse
-    from rulecraft.api.tables import read_table
-    from rulecraft.estimators import (
-        C45Classifier,
-        CARTClassifier,
-        CARTRegressor,
-        CHAIDClassifier,
-        CHAIDRegressor,
-        GradientBoostingClassifier,
-        GradientBoostingRegressor,
-        ID3Classifier,
-        RandomForestClassifier,
-        RandomForestRegressor,
-    )
-    from rulecraft.presentation.report import report
-    from rulecraft.rules import Rules
-    from rulecraft.verification import verify
+    from rulecraft.analysis.check import check as check
+    from rulecraft.analysis.diff import diff as diff
+    from rulecraft.api import compile as compile
+    from rulecraft.api import load as load
+    from rulecraft.api import parse as parse
+    from rulecraft.api.tables import read_table as read_table
+    from rulecraft.errors import *  # noqa: F403
+    from rulecraft.estimators import *  # noqa: F403
+    from rulecraft.presentation.report import report as report
+    from rulecraft.rules import Rules as Rules
+    from rulecraft.verification import verify as verify
 
-__all__ = [
-    "C45Classifier",
-    "CARTClassifier",
-    "CARTRegressor",
-    "CHAIDClassifier",
-    "CHAIDRegressor",
-    "DataError",
-    "FileError",
-    "GradientBoostingClassifier",
-    "GradientBoostingRegressor",
-    "ID3Classifier",
-    "LimitError",
-    "ModelError",
-    "ParameterError",
-    "ParseError",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "RulecraftError",
-    "Rules",
-    "UnsupportedError",
-    "check",
-    "compile",
-    "diff",
-    "load",
-    "parse",
-    "read_table",
-    "report",
-    "verify",
-]
-
-_HOMES = {
-    "Rules": "rules",
-    "check": "analysis.check",
-    "compile": "api",
-    "diff": "analysis.diff",
-    "load": "api",
-    "parse": "api",
-    "read_table": "api.tables",
-    "report": "presentation.report",
-    "verify": "verification",
+# Each name is loaded from its module on first use: scikit-learn alone takes over a second.
+_EXPORTS = {
+    "analysis.check": ["check"],
+    "analysis.diff": ["diff"],
+    "api": ["compile", "load", "parse"],
+    "api.tables": ["read_table"],
+    "errors": [
+        "DataError",
+        "FileError",
+        "LimitError",
+        "ModelError",
+        "ParameterError",
+        "ParseError",
+        "RulecraftError",
+        "UnsupportedError",
+    ],
+    "estimators": list(ESTIMATOR_NAMES),
+    "presentation.report": ["report"],
+    "rules": ["Rules"],
+    "verification": ["verify"],
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use: the estimators import scikit-learn, which takes over a second.
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'rulecraft' has no attribute {name!r}")
-    module = "estimators" if name.endswith(("Classifier", "Regressor")) else _HOMES[name]
-    globals()[name] = getattr(import_module(f"rulecraft.{module}"), name)
+    globals()[name] = getattr(import_module(f"rulecraft.{_HOMES[name]}"), name)
     return globals()[name]
 
 
