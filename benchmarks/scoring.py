@@ -18,6 +18,7 @@ from benchmarks.fitting import Ydf, lightgbm_model
 from benchmarks.harness import OURS, Case, NotRun
 
 _TRAINING_ROWS = 100_000
+_CATBOOST_ROWS = 10_000
 
 
 def _batches(table, options):
@@ -95,6 +96,34 @@ def boosted(options):
     """Batch scoring, a LightGBM model of 31-leaf trees, per row. YDF has its own of that size"""
     for kind, table in _tables(options, ("numeric", "mixed", "10 classes", "wide")):
         yield from _boosted_cases(kind, table, options)
+
+
+def _catboost_cases(kind, table, options):
+    from catboost import CatBoostClassifier
+
+    texts = list(table.X.select_dtypes("category"))
+
+    def as_text(X):  # CatBoost takes no gap in a categorical column.
+        return X.astype(dict.fromkeys(texts, "str")).fillna(dict.fromkeys(texts, "NA"))
+
+    X = as_text(table.X[:_CATBOOST_ROWS])
+    source = CatBoostClassifier(verbose=False, allow_writing_files=False)
+    rules = rc.compile(source.fit(X, table.y[:_CATBOOST_ROWS], cat_features=texts), X)
+
+    def case(X):
+        contenders = {
+            OURS: _ours(rules, X),
+            "CatBoost": lambda threads: partial(source.predict_proba, X, thread_count=threads),
+        }
+        return Case(f"{kind}, {len(X):,}", contenders, answers=_last_column, per=len(X))
+
+    return (case(as_text(X)) for X in _batches(table, options) if len(X) <= 100_000)
+
+
+def catboost(options):
+    """Batch scoring, a default CatBoost model (1,000 trees of depth 6), per row"""
+    for kind, table in _tables(options, ("numeric", "mixed")):
+        yield from _catboost_cases(kind, table, options)
 
 
 def _onnx(model, sample, threads):

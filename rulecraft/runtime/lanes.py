@@ -48,10 +48,12 @@ def plan_lanes(trees: Trees, splits: NDArray[np.int32], n_columns: int) -> Lanes
     n_lanes = n_cells = n_cuts = 0
     for column in range(n_columns):
         own = order[bounds[column] : bounds[column + 1]]
-        planned = _plan_column(trees, splits[own])
+        distinct, which = _distinct_sets(trees, splits[own])
+        planned = _plan_column(trees, distinct)
         if planned is None:
             return None
-        cuts, table, tests[own] = planned
+        cuts, table, own_tests = planned
+        tests[own] = own_tests[which]
         tests[own, 0] += n_lanes
         low, scale, steps, grid = _grid(cuts)
         columns.append((low, scale, len(grid) - 1, steps, n_cells, n_cuts, *table.shape[::-1]))
@@ -64,6 +66,20 @@ def plan_lanes(trees: Trees, splits: NDArray[np.int32], n_columns: int) -> Lanes
         n_cuts += len(searched[-1])
     joined = np.concatenate(grids).astype(np.uint32), np.concatenate(searched)
     return Lanes(np.array(columns, COLUMN), *joined, np.concatenate(tables), tests)
+
+
+def _distinct_sets(
+    trees: Trees, splits: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    """The splits without repeats of any that has several cuts, and where each is among those."""
+    starts, stops = trees.cut_start[splits], trees.cut_stop[splits]
+    twins = np.arange(len(splits))
+    seen: dict[tuple[bool, bytes], int] = {}
+    for at in np.flatnonzero(stops - starts > 1).tolist():
+        key = bool(trees.missing_left[splits[at]]), trees.cuts[starts[at] : stops[at]].tobytes()
+        twins[at] = seen.setdefault(key, at)
+    kept, which = np.unique(twins, return_inverse=True)
+    return splits[kept], which
 
 
 def _plan_column(
