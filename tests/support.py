@@ -16,13 +16,6 @@ ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
 SHARED = ROOT.parent / "shared"
 
-CLASS_TABLES = [
-    "weather-nominal", "weather-numeric", "contact-lenses", "iris", "vote", "credit-g",
-    "soybean", "labor", "penguins", "titanic", "adult",
-]  # fmt: skip
-NUMBER_TABLES = ["cpu", "diamonds"]
-TABLES = CLASS_TABLES + NUMBER_TABLES
-
 
 def unavailable(reason):
     """Skip for users, and fail in CI, where everything must be there."""
@@ -53,9 +46,6 @@ def reference_table(name):
         dtype=dict.fromkeys(about["levels"], str),
     )
     return frame.drop(columns=about["target"]), frame[about["target"]]
-
-
-real_table = reference_table
 
 
 def holdout(X, y):
