@@ -8,7 +8,7 @@ import numpy as np
 
 from rulecraft.errors import UnsupportedError
 from rulecraft.frames.encoding import row_values
-from rulecraft.importers.models import Imported
+from rulecraft.importers.imported import Imported
 from rulecraft.importers.source import Row, SourceAnswers, ask_directly, ask_source
 from rulecraft.ir import Value
 from rulecraft.ir.values import value_at
@@ -40,12 +40,24 @@ def check_against_model(rules: Rules, imported: Imported, data: Any) -> None:
 
 def _require_refused(rules: Rules, imported: Imported, data: Any, differing: list[int]) -> None:
     """These rows differ in the caller's table, yet `verify` found no fault with their values."""
-    refused = ask_source(imported, rules.inputs, _rows_at(rules, imported, data, differing)).refused
-    if not refused.all():
-        raise UnsupportedError(
-            f"In row {differing[refused.argmin()]} of the data (counting from 0) the model goes by "
-            "something that rules cannot see, such as None beside NaN or a time of day."
-        )
+    rows = _rows_at(rules, imported, data, differing)
+    refused = ask_source(imported, rules.inputs, rows).refused
+    if refused.all():
+        return
+    first = int(refused.argmin())
+    row, place = rows[first], f"In row {differing[first]} of the data (counting from 0)"
+    (computed,) = imported.engineered.row_values([row])
+    for name, value in computed.items():
+        if row[name] != value:
+            ours, theirs = ("missing" if v is None else repr(v) for v in (value, row[name]))
+            raise UnsupportedError(
+                f"{place} the let {name!r} gives {ours}, but the data's own column holds "
+                f"{theirs}, and the model decides differently by it."
+            )
+    raise UnsupportedError(
+        f"{place} the model goes by something that rules cannot see, such as None beside NaN or a "
+        "time of day."
+    )
 
 
 def _differing(rules: Rules, data: Any, said: SourceAnswers) -> list[int]:
@@ -53,8 +65,9 @@ def _differing(rules: Rules, data: Any, said: SourceAnswers) -> list[int]:
     differs = np.zeros(len(said.values), bool)
     if not rules.classes:
         differs |= np.abs(found.values() - np.array(said.values, np.float64)) > said.tolerance
-    elif not said.rounds_scores:
+    else:
         differs |= found.values().astype(object) != np.array(said.values, object)
+        differs &= ~said.near_ties(found.probabilities())
     if said.probabilities is not None:
         differs |= (np.abs(found.probabilities() - said.probabilities) > said.tolerance).any(axis=1)
     return list(np.flatnonzero(differs & ~said.refused).tolist())
@@ -74,5 +87,6 @@ def _rows(rules: Rules, imported: Imported, data: Any) -> list[dict[str, Value |
             key = imported.ordinary(column)
             fillers[column.name] = key if isinstance(key, str) else value_at(key, declared.type)
     present = [declared.name for declared in rules.inputs if declared.name not in fillers]
-    rows = row_values(data, rules.inputs, present)
+    engineered = imported.engineered.variables
+    rows = row_values(data, [*rules.inputs, *engineered], present + [v.name for v in engineered])
     return [row | fillers for row in rows] if fillers else rows

@@ -7,16 +7,33 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulecraft.cli.audit_options import load_rules
 from rulecraft.cli.output import check_rules_output, output_option, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
+from rulecraft.errors import LimitError, ModelError, ParameterError
 from rulecraft.ir import Label
+from rulecraft.rules import Rules
+from rulecraft.support.files import read_bytes
+from rulecraft.support.limits import MODEL_FILE_BYTES
 from rulecraft.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from rulecraft.importers.models import Imported
+    from rulecraft.importers.imported import Imported
     from rulecraft.tables.reading import Table
 
 _log = logging.getLogger("rulecraft")
+
+
+def _lets(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    lets = {}
+    for text in given:
+        name, _, expression = map(str.strip, text.partition("="))
+        if not (name and expression):
+            raise click.BadParameter(f"{text!r} is not like 'dti = debt / income'.")
+        if (name := name.strip("`")) in lets:
+            raise click.BadParameter(f"{name!r} is defined twice.")
+        lets[name] = expression
+    return lets
 
 
 @click.command("import", cls=TableCommand)
@@ -34,6 +51,14 @@ _log = logging.getLogger("rulecraft")
     help="A name for class 0; repeat it for class 1, and so on.",
 )
 @click.option(
+    "--let",
+    "lets",
+    multiple=True,
+    callback=_lets,
+    metavar="NAME=EXPRESSION",
+    help="How one of the model's columns is computed from raw ones.",
+)
+@click.option(
     "--dummies", multiple=True, metavar="COL", help="Restore a column that get_dummies spread out."
 )
 @click.option(
@@ -41,49 +66,69 @@ _log = logging.getLogger("rulecraft")
 )
 @click.option("--trust-pickle", is_flag=True, help="Open a pickle, which can run any code.")
 @table_options
-def command(
-    file: Path,
-    output: Path | None,
-    data: str | None,
-    target: str | None,
-    labels: tuple[Label, ...],
-    dummies: tuple[str, ...],
-    round_to: str | None,
-    trust_pickle: bool,
-    reading: ReadOptions,
-) -> None:
+def command(file: Path, output: Path | None, reading: ReadOptions, **options: Any) -> None:
     """Turn a saved model into rules on the raw columns.
 
-    FILE is a LightGBM text model or JSON dump, an XGBoost JSON model, or a pickle of a
-    scikit-learn, LightGBM or XGBoost model or Pipeline.
-    """
-    from rulecraft.api.importing import make_rules
-    from rulecraft.importers.columns import Schema
-    from rulecraft.importers.saved import open_saved
+    FILE is a LightGBM model (text or JSON dump), an XGBoost model (.ubj or .json), a CatBoost
+    model (.cbm or .json), or a pickle of any supported model or Pipeline.
 
-    check_rules_output(output, file, data, round_to)
+    \b
+    Example:
+      rulecraft import model.cbm --data loans.csv --target Status \\
+          --let 'dti = debt / income' -o model.rules
+    """
+    check_rules_output(output, file, options["data"], options["round_to"])
+    write_rules(_import_model(file, reading, **options), output)
+
+
+def load_or_import(
+    path: Path, data: str | None = None, reading: ReadOptions | None = None
+) -> tuple[Rules, list[str]]:
+    """The rules in a rule file or in a saved model, and every file that was read for them."""
+    try:
+        (rules,), files = load_rules([path])
+    except (ModelError, LimitError):
+        from rulecraft.importers.formats import format_of  # Rule files need no NumPy.
+
+        if not path.is_file() or format_of(read_bytes(path, MODEL_FILE_BYTES)) is None:
+            raise
+    else:
+        if data is not None:
+            raise ParameterError(f"--data serves to import a model, and {path} holds rules.")
+        return rules, files
+    rules = _import_model(path, reading or ReadOptions(), data)
+    return rules, [str(path)] if data is None else [str(path), data]
+
+
+def _import_model(
+    file: Path,
+    reading: ReadOptions,
+    data: str | None,
+    target: str | None = None,
+    labels: tuple[Label, ...] = (),
+    lets: dict[str, str] | None = None,
+    dummies: tuple[str, ...] = (),
+    round_to: str | None = None,
+    trust_pickle: bool = False,
+) -> Rules:
+    from rulecraft.api.importing import make_rules, schema_for
+    from rulecraft.importers.formats import open_saved
+
     saved = open_saved(file, trust_pickle)
     data = data or round_to
     # Other libraries take every spelling for a category of its own.
     reading = replace(reading, fold_text=bool(reading.fold_text))
     table = None if data is None else _read(data, reading, target)
-    schema = Schema.of(table and table.data)
+    schema = schema_for(table and table.data, None, lets or None)
     imported = saved.matched(schema, dummies or None, live=data is not None)
     imported = imported.relabelled(labels or None)
-    rows = rounding = None
-    if data is not None and table is not None:
-        rows = _as_inputs(data, table, reading, imported)
-        if round_to is not None:
-            same = round_to == data
-            rounding = rows if same else _as_inputs(round_to, None, reading, imported)
-        if imported.model is None:
-            _log.warning(
-                "Not verified against the model, which takes its library and a file that the "
-                "library can load."
-            )
-    rules = make_rules(imported, target, None if imported.model is None else rows, rounding)
-    write_rules(rules, output)
+    rows = None if data is None else _as_inputs(data, table, reading, imported)
+    rounding = None
+    if round_to is not None:
+        rounding = rows if round_to == data else _as_inputs(round_to, None, reading, imported)
+    rules = make_rules(imported, target, rows, rounding)
     _log.info("%s", " ".join(note.strip() for note in rules.ir.comments.above))
+    return rules
 
 
 def _read(path: str, reading: ReadOptions, target: str | None) -> "Table":
@@ -101,4 +146,4 @@ def _as_inputs(
     seen = [(column.seen, one) for column, one in imported.inputs.items() if column.seen]
     if guessed is not None and all(guess.type == one.type for guess, one in seen):
         return guessed.data
-    return read_table(path, reading, [one for _, one in seen]).data
+    return read_table(path, reading, imported.engineered.declared(one for _, one in seen)).data

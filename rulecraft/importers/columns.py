@@ -10,6 +10,7 @@ from rulecraft.errors import DataError
 from rulecraft.frames.containers import open_container
 from rulecraft.frames.encoding import learn_columns
 from rulecraft.importers.dummies import Dummies, restore_dummies
+from rulecraft.importers.engineering import REPLACING, Engineered
 from rulecraft.importers.features import OBJECT, Column, DType, Feature
 from rulecraft.ir import Input
 
@@ -21,36 +22,48 @@ class Schema:
     columns: Sequence[Column] = field(default_factory=list)
     named: bool = True
     sparse: bool = False
+    engineered: Engineered = field(default_factory=Engineered)
 
     @staticmethod
-    def of(data: Any, without: str | None = None) -> "Schema":
+    def of(data: Any, without: str | None = None, engineered: Engineered | None = None) -> "Schema":
+        """The data holds the engineered columns already."""
+        engineered = engineered or Engineered()
         if data is None:
-            return Schema()
+            return Schema([Column(v.name, v) for v in engineered.variables], engineered=engineered)
         sparse = hasattr(data, "nnz")
         data = data.tocsr()[:1].toarray() if sparse else data
         inputs, storage = _inputs(data), _storage(data)
         columns = [
-            Column(name, seen, *storage.get(at, (None, None)))
-            for at, (name, seen) in enumerate(inputs.items())
+            Column(name, seen, *storage.get(at, (None, None)), values)
+            for at, (name, (seen, values)) in enumerate(inputs.items())
             if name != without
         ]
-        return Schema(columns, open_container(data).positions is not None, sparse)
+        return Schema(columns, open_container(data).positions is not None, sparse, engineered)
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        return {column.name: column.seen for column in self.columns if column.seen}
 
     def typed_as(self, inputs: Sequence[Input]) -> "Schema":
         """The columns of some rules, stored as they are in this data."""
+        inputs = [*inputs, *self.engineered.variables]
         stored = {column.name: column for column in self.columns}
         if not self.named and len(inputs) == len(self.columns):
             stored = {one.name: column for one, column in zip(inputs, self.columns, strict=True)}
         columns = [
-            replace(stored.get(one.name, Column("")), name=one.name, seen=one) for one in inputs
+            replace(stored.get(one.name, Column("")), name=one.name, seen=one, is_from_rules=True)
+            for one in inputs
         ]
-        return Schema(columns, True, self.sparse)
+        return Schema(columns, True, self.sparse, self.engineered)
 
 
-def _inputs(data: Any) -> Mapping[str, Input | None]:
+_Seen = tuple[Input | None, Any]  # A column's input, and its cells unless they are text.
+
+
+def _inputs(data: Any) -> Mapping[str, _Seen]:
     names = open_container(data).positions
     try:
-        return {column.name: column for column in learn_columns(data)[0]}
+        return _learned(data)
     except DataError:
         if names is None or not hasattr(data, "iloc"):
             raise
@@ -58,11 +71,19 @@ def _inputs(data: Any) -> Mapping[str, Input | None]:
     return {name: _input_or_none(data.iloc[:, [at]]) for name, at in names.items()}
 
 
-def _input_or_none(column: Any) -> Input | None:
+def _learned(data: Any) -> dict[str, _Seen]:
+    # Other libraries know no order of categories, so the rules state none.
+    return {
+        one.name: (Input(one.name, one.type, one.levels), None if one.type == "text" else cells)
+        for one, cells in zip(*learn_columns(data), strict=True)
+    }
+
+
+def _input_or_none(column: Any) -> _Seen:
     try:
-        return learn_columns(column)[0][0]
+        return next(iter(_learned(column).values()))
     except DataError:
-        return None
+        return None, None
 
 
 def _storage(data: Any) -> dict[int, tuple[DType | None, Sequence[Any] | None]]:
@@ -94,6 +115,7 @@ def match_columns(
     if names is not None and list(names) == list(map(str, range(width))):
         names = None  # A frame made from an array.
     by_name = {column.name: column for column in schema.columns} if schema.named else {}
+    by_name |= {n.removesuffix(REPLACING): c for n, c in by_name.items() if n.endswith(REPLACING)}
     if underscores:
         by_name = {name.replace(" ", "_"): column for name, column in by_name.items()} | by_name
     wanted = names or [f"x{at}" for at in range(width)]

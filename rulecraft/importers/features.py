@@ -1,17 +1,20 @@
 """Features: the columns that a step or an estimator sees, each traced back to one raw column."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecraft.errors import UnsupportedError
 from rulecraft.frames.scalars import Misfit, plain_value
 from rulecraft.importers.steps import NUMBER, SPARSE, Expect, Key, Lookup, Step
 from rulecraft.ir import Input
 from rulecraft.ir.values import position_of, type_of
+from rulecraft.runtime.storage_guards import Storage
+from rulecraft.trees import Floats
 
 DType = np.dtype[Any]
 SINGLE, DOUBLE, OBJECT = np.dtype(np.float32), np.dtype(np.float64), np.dtype(object)
@@ -27,12 +30,27 @@ class Column:
     seen: Input | None = None  # The caller's column, under the caller's name.
     dtype: DType | None = None  # Its dtype there.
     seen_categories: Sequence[Any] | None = None  # Its categories there, if it has that dtype.
+    seen_values: NDArray[np.floating[Any]] | None = None  # Its cells there, unless they are text.
+    is_from_rules: bool = False  # `seen` is an input of existing rules, and not from data.
 
     single: bool = False  # Some step computes on it in float32.
     as_objects: bool = False  # An encoder compares Python objects.
     none_is_missing: bool = False  # The model knows a gap as None, and not as NaN.
     categories: Sequence[Any] | None = None  # The model wants a pandas category of these.
     closed: bool = False  # The model has no answer for a value outside them.
+    # The model wants each value as a text, and these are the ones that it knows.
+    category_names: Mapping[Key | None, str] | None = None
+    ordinary_number: float = 0.0  # One that no step refuses.
+    # Ways to store the column in which the library would answer differently from the rules.
+    unfit: set[Storage] = field(default_factory=set)
+
+    def distinct_values(self) -> list[Key]:
+        """Those that the caller's data shows."""
+        if self.seen is not None and self.seen.type == "text":
+            return list(self.seen.levels)
+        if self.seen_values is None:
+            return []
+        return list(np.unique(self.seen_values[~np.isnan(self.seen_values)]).tolist())
 
 
 @dataclass(frozen=True)
@@ -80,6 +98,19 @@ def working_dtype(features: Sequence[Feature], fitted_as: Any = None) -> DType:
     for feature in features:
         feature.column.single |= not feature.is_encoded
     return SINGLE
+
+
+def note_double_arithmetic(features: Iterable[Feature]) -> None:
+    """The rules will follow a step in float64 that would work in float32 on float32 data."""
+    for feature in features:
+        if not feature.is_encoded and feature.column.dtype != SINGLE:
+            feature.column.unfit.add("float32 data")
+
+
+def float32s(values: Any) -> Floats:
+    """The float32 values that these decimals stand for, as doubles."""
+    with np.errstate(over="ignore"):
+        return np.array(values, np.float64).astype(np.float32).astype(np.float64)
 
 
 def key_of(category: object, column: Column) -> Key | None:

@@ -5,14 +5,16 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
+from msgspec import structs
 
 from rulecraft.errors import DataError, UnsupportedError
 from rulecraft.importers.features import Column, Feature
 from rulecraft.importers.limits import check_listed
 from rulecraft.importers.nodes import Nodes
-from rulecraft.importers.steps import FLOAT32, Expect, Key, Lookup, Monotone, Replace
+from rulecraft.importers.steps import FLOAT32, Computation, Expect, Key, Lookup, Replace
 from rulecraft.ir import Input, InputType
 from rulecraft.ir.values import ValueSet
+from rulecraft.runtime.storage_guards import guard_comment
 from rulecraft.trees import LEAF, Trees
 
 
@@ -22,7 +24,7 @@ def expectations(features: Sequence[Feature]) -> dict[Column, list[Expect]]:
     for feature in features:
         said = found.setdefault(feature.column, {})
         for step in feature.steps:
-            if isinstance(step, Monotone | Lookup):
+            if isinstance(step, Computation | Lookup):
                 break
             if isinstance(step, Expect):
                 said[step] = None
@@ -36,6 +38,17 @@ def known_values(said: Sequence[Expect]) -> list[Key]:
 
 
 def input_for(column: Column, said: Sequence[Expect]) -> Input:
+    declared = _typed_input(column, said)
+    # Where one step works in float32, the rules take the whole column as float32.
+    unfit = (
+        column.unfit - {"float32 data", "large integer arrays"} if column.single else column.unfit
+    )
+    if not unfit or declared.type != "number":
+        return declared
+    return structs.replace(declared, comments=guard_comment(unfit))
+
+
+def _typed_input(column: Column, said: Sequence[Expect]) -> Input:
     kinds: set[InputType] = {expected.kind for expected in said}
     seen = column.seen.type if column.seen else None
     if not kinds:

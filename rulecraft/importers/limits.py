@@ -10,6 +10,10 @@ TREE_DEPTH = 10_000
 LISTED_VALUES = 20_000_000
 # Columns times category lists, in a LightGBM model that does not say which belongs to which.
 CATEGORY_PAIRINGS = 25_000_000
+# In CatBoost: the ways in which the parts of one feature combination can combine, and the
+# combinations of values that all of them list together.
+COMBINATION_CELLS = 20_000_000
+LISTED_COMBINATIONS = 2_000_000
 
 
 def check_size(count: int, limit: int, what: str) -> None:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rulecraft.compiler import compile_trees
 from rulecraft.errors import LimitError, ModelError
 from rulecraft.importers import limits
-from rulecraft.importers.features import Feature
-from rulecraft.ir import Label, Scoring
+from rulecraft.importers.features import Column, Feature
+from rulecraft.ir import Label, Model, Scoring
 from rulecraft.ir.values import ValueSet
-from rulecraft.trees import LEAF, Flags, Floats
+from rulecraft.trees import LEAF, Flags, Floats, TreeModel
 
 Integers = NDArray[np.int64]
 # For each row its label's index among the classes, or its number; and the probabilities.
@@ -123,6 +124,15 @@ def _top_down(roots: Integers, children: Integers, inner: Flags) -> Integers:
     return np.concatenate(levels)
 
 
+@dataclass(eq=False, kw_only=True)
+class LookupTree(Column):
+    """Not a column of the caller's, but a number that one tree looks up from several of them."""
+
+    nodes: Nodes
+    features: Sequence[Feature]
+    note: str
+
+
 def predict_through(model: Any, X: Any, classes: Sequence[Label]) -> Answers:
     """Ask a model that follows scikit-learn's protocol."""
     values = np.asarray(model.predict(X))
@@ -151,3 +161,4 @@ class Estimator:
     predict: Callable[[Any, Any, Sequence[Label]], Answers] = field(default=predict_through)
     underscores: bool = False  # Whether the library has turned spaces in names into underscores.
     drift: float = 0.0  # How far its own raw scores may lie from a sum in doubles.
+    finish: Callable[[TreeModel], Model] = field(default=compile_trees)  # For the folded trees.

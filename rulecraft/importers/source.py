@@ -1,6 +1,5 @@
 """Asking the original model, through its own `predict`, what it makes of some rows."""
 
-import math
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +9,16 @@ import numpy as np
 
 from rulecraft.errors import DataError
 from rulecraft.importers.columns import Schema
+from rulecraft.importers.engineering import Engineered
 from rulecraft.importers.features import Column
 from rulecraft.importers.folding import known_values
-from rulecraft.importers.models import Imported, is_own_estimator, read_model
+from rulecraft.importers.imported import Imported
+from rulecraft.importers.models import is_own_estimator, read_model
 from rulecraft.importers.nodes import Answers, predict_through
 from rulecraft.importers.source_table import Cells, as_given, source_table
 from rulecraft.importers.steps import Key
-from rulecraft.ir import Input, Label, Value
+from rulecraft.importers.wrapping import Drift, Threshold
+from rulecraft.ir import Input, Label, Model, Value
 from rulecraft.ir.values import position_of
 from rulecraft.trees import Flags, Floats
 
@@ -40,6 +42,19 @@ class SourceAnswers:
     refused: Flags
     tolerance: float
     rounds_scores: bool = False  # Whether a label may differ on a tie within the tolerance.
+    threshold: Threshold | None = None
+
+    def near_ties(self, probabilities: Floats) -> Flags:
+        """Given the rules' probabilities, the rows whose label rests on the model's rounding."""
+        if not self.rounds_scores or probabilities.shape[1] < 2:
+            return np.zeros(len(probabilities), bool)
+        if self.threshold is None:
+            second, first = np.sort(probabilities)[:, -2:].T
+            margins = (first - second) / 2
+        else:
+            margins = np.abs(probabilities[:, self.threshold.index] - self.threshold.probability)
+        near: Flags = margins <= self.tolerance
+        return near
 
 
 def ask_source(
@@ -48,20 +63,21 @@ def ask_source(
     rows: Sequence[Row],
     data: Any = None,
     classes: Sequence[Label] = (),
+    ir: Model | None = None,
 ) -> SourceAnswers:
     """The model's answers. An input that a row leaves out gets a value that the model accepts.
 
     `data` shows how the caller stores columns: as float32, sparse, or in categories of some order.
     `classes` are the labels of the rules, for when they have replaced the model's.
+    `ir` is the rules themselves, whose lets may be engineered columns of the model.
     """
     if is_own_estimator(model) and _reads_rows(model, inputs):
         return _ask_own(model, rows, classes)
-    source = model
-    if not isinstance(source, Imported):
-        source = read_model(model, Schema.of(data).typed_as(inputs))
+    source = _imported(model, inputs, data, ir)
+    rows = _with_engineered(source.engineered, rows)
     cells = {column: _cells(source, column, rows) for column in source.inputs}
     parts = _answered(source, cells, len(rows))
-    labels = source.labels or _labels(source.estimator.classes, classes)
+    labels = source.labels or _labels(source.classes, classes)
     return _assembled(parts, len(rows), labels, source)
 
 
@@ -71,8 +87,29 @@ def ask_directly(source: Imported, data: Any) -> SourceAnswers | None:
     answers = None if table is None else _attempt(source, table)
     if answers is None:
         return None
-    classes = source.labels or source.estimator.classes
+    classes = source.labels or source.classes
     return _assembled([(list(range(len(table))), answers)], len(table), classes, source)
+
+
+def source_rules(model: Any, ir: Model, data: Any = None) -> Model:
+    """The model's own splits as rules, read afresh, on the inputs of the rules `ir`."""
+    return _imported(model, ir.inputs, data, ir).to_model()
+
+
+def _imported(model: Any, inputs: Sequence[Input], data: Any, ir: Model | None) -> Imported:
+    if isinstance(model, Imported):
+        return model
+    engineered = Engineered() if ir is None else Engineered.of_rules(ir)
+    return read_model(model, Schema.of(data, engineered=engineered).typed_as(inputs))
+
+
+def _with_engineered(engineered: Engineered, rows: Sequence[Row]) -> Sequence[Row]:
+    """A row that has a value of its own for an engineered column keeps it."""
+    if not engineered.lets:
+        return rows
+    return [
+        {**values, **row} for values, row in zip(engineered.row_values(rows), rows, strict=True)
+    ]
 
 
 def _reads_rows(model: Any, inputs: Sequence[Input]) -> bool:
@@ -101,7 +138,7 @@ def _cells(source: Imported, column: Column, rows: Sequence[Row]) -> list[Key | 
 def _predict(source: Imported, table: Any) -> Answers:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # Of unseen categories and overflow, which are the point.
-        return source.estimator.predict(source.model, table, source.estimator.classes)
+        return source.stage.reading.predict(source.model, table, source.classes)
 
 
 def _attempt(source: Imported, table: Any) -> Answers | None:
@@ -186,13 +223,7 @@ def _assembled(
             probabilities[rows] = shares
         if not classes:
             largest = max(largest, float(np.abs(answers[np.isfinite(answers)]).max(initial=0)))
-    rounds_scores = source is not None and source.estimator.drift > 0
-    return SourceAnswers(values, probabilities, refused, _tolerance(source, largest), rounds_scores)
-
-
-def _tolerance(source: Imported | None, largest: float) -> float:
-    drift = source.estimator.drift if source else 0.0
-    scoring = source.estimator.scoring if source else None
-    if scoring is not None and scoring.link == "exp":
-        drift = max(drift, math.expm1(min(drift, 700)) * largest)
-    return max(drift, _RELATIVE_TOLERANCE * largest)
+    drift = source.stage.drift if source else Drift()
+    tolerance = max(drift.absolute + drift.relative * largest, _RELATIVE_TOLERANCE * largest)
+    threshold = source.stage.threshold if source else None
+    return SourceAnswers(values, probabilities, refused, tolerance, any(drift), threshold)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from rulecraft.importers.engineering import REPLACING
 from rulecraft.importers.features import Column, Feature, categories_of
-from rulecraft.importers.models import Imported
+from rulecraft.importers.imported import Imported
 from rulecraft.importers.steps import Key, Lookup
 from rulecraft.ir import InputType
 from rulecraft.ir.values import value_at
@@ -39,7 +40,8 @@ def as_given(source: Imported, data: Any) -> Any:
     if any(feature.steps or feature.column.seen is None for feature in source.given):
         return None
     if hasattr(data, "iloc") and all(isinstance(name, str) for name in data.columns):
-        return data[[feature.column.name for feature in source.given]]
+        names = [feature.column.name for feature in source.given]
+        return data[names].set_axis([name.removesuffix(REPLACING) for name in names], axis=1)
     return data if hasattr(data, "iloc") or type(data) is np.ndarray else None
 
 
@@ -49,6 +51,8 @@ def _array(feature: Feature, kind: InputType, cells: Sequence[Key | None]) -> An
         if isinstance(step, Lookup):  # A dummy.
             flags = [step.missing if cell is None else cell in step.table for cell in cells]
             return np.array(flags, np.float32 if column.single else np.float64)
+    if column.category_names is not None:
+        return np.array([_category_name(column.category_names, cell) for cell in cells], object)
     if column.categories is not None:
         return _categorical(column, column.categories, cells)
     if kind == "text" or column.as_objects:
@@ -59,6 +63,14 @@ def _array(feature: Feature, kind: InputType, cells: Sequence[Key | None]) -> An
         if kind == "date":
             return numbers.astype("datetime64[D]").astype("datetime64[s]")
         return numbers.astype(np.float32) if column.single else numbers
+
+
+def _category_name(known: Mapping[Key | None, str], cell: Key | None) -> object:
+    if cell in known:
+        return known[cell]
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else repr(cell)
+    return np.nan if cell is None else cell
 
 
 def _value(cell: Key, kind: InputType) -> object:

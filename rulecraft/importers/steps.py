@@ -12,18 +12,23 @@ from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rulecraft.importers.limits import check_listed
 from rulecraft.ir import InputType
 from rulecraft.ir.values import ValueSet
-from rulecraft.trees import Floats
+from rulecraft.trees import Flags, Floats
 
 Key = float | str
+Function = Callable[[Floats], NDArray[np.generic]]
+Ranks = NDArray[np.int64]  # The places of doubles in their order, counted from zero.
 
 _INFINITY = int(np.float64(np.inf).view(np.int64))
 # Where float32 would continue, if it did not overflow.
 _BEYOND_FLOAT32 = 2.0**128
+# The doubles on each side of a crossing that are searched for further ones.
+_NEIGHBOURS = 64
+_CUTS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Monotone:
     highest: Callable[[Floats], Floats]
 
     @staticmethod
-    def of(function: Callable[[Floats], NDArray[np.generic]]) -> "Monotone":
+    def of(function: Function) -> "Monotone":
         return Monotone(partial(highest_input, function))
 
     def pull(self, sets: list[ValueSet]) -> list[ValueSet]:
@@ -57,21 +62,93 @@ class Monotone:
         return pulled
 
 
-def highest_input(function: Callable[[Floats], NDArray[np.generic]], cuts: Floats) -> Floats:
+def highest_input(function: Function, cuts: Floats) -> Floats:
     """Bisect over the doubles in their order. Inverting by algebra would round differently."""
     low = np.full(len(cuts), -_INFINITY - 1)  # Just outside the infinities lie NaNs.
     high = np.full(len(cuts), _INFINITY + 1)
+    return _double_at(_last_holding(lambda x: np.less_equal(function(x), cuts), low, high))
+
+
+def _last_holding(holds: Callable[[Floats], Flags], low: Ranks, high: Ranks) -> Ranks:
+    """Between ranks where a test holds and where it fails, the last one where it holds."""
     with np.errstate(all="ignore"):
         for _ in range(64):
             middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            below = np.less_equal(function(_double_at(middle)), cuts)
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-    return _double_at(low)
+            held = holds(_double_at(middle))
+            low, high = np.where(held, middle, low), np.where(held, high, middle)
+    return low
 
 
-def _double_at(rank: NDArray[np.int64]) -> Floats:
+def _double_at(rank: Ranks) -> Floats:
     doubles: Floats = np.copysign(np.abs(rank).view(np.float64), rank)
     return doubles
+
+
+def _rank_of(doubles: Floats) -> Ranks:
+    ranks: Ranks = np.abs(doubles).view(np.int64) * np.where(doubles < 0, -1, 1)
+    return ranks
+
+
+@dataclass(frozen=True, eq=False)
+class NearlyMonotone:
+    """A rising function whose rounding may make it dip by a last digit, as a logarithm's can.
+
+    Its result may then cross a cut more than once. Every crossing is found that lies among the
+    doubles next to one of them, or between two `knots`, where the formula changes.
+    """
+
+    function: Function
+    knots: ArrayLike = ()
+
+    def pull(self, sets: list[ValueSet]) -> list[ValueSet]:
+        cuts = np.unique([cut for values in sets for cut in values.cuts])
+        crossings: dict[float, list[float]] = {}
+        with np.errstate(all="ignore"):
+            lowest = float(self._at(np.array([-np.inf]))[0])
+            for first in range(0, len(cuts), _CUTS_AT_ONCE):
+                crossings |= self._crossings(cuts[first : first + _CUTS_AT_ONCE])
+        starts_above = {cut: lowest > cut for cut in crossings}
+        pulled = []
+        for values in sets:
+            base = values.base != (sum(starts_above[cut] for cut in values.cuts) % 2 == 1)
+            moved = sorted(place for cut in values.cuts for place in crossings[cut])
+            pulled.append(ValueSet.from_cuts(base, moved, "number").with_missing(values.missing))
+        return pulled
+
+    def _at(self, values: Floats) -> Floats:
+        return self.function(values).astype(np.float64)
+
+    def _crossings(self, cuts: Floats) -> dict[float, list[float]]:
+        """For each of the sorted cuts, the inputs just after which the result changes sides."""
+        found = highest_input(self._at, cuts)
+        near = _rank_of(found[~np.isnan(found)])[:, None] + np.arange(-_NEIGHBOURS, _NEIGHBOURS)
+        knots = _rank_of(np.asarray(self.knots, np.float64))[:, None] + np.arange(-1, 2)
+        probes = np.concatenate([near.ravel(), knots.ravel(), [-_INFINITY, _INFINITY]])
+        probes = np.unique(probes.clip(-_INFINITY, _INFINITY))
+        # Between two neighbouring probes, the result crosses the cuts that lie between theirs.
+        n_below = np.searchsorted(cuts, self._at(_double_at(probes)))
+        counts = np.abs(np.diff(n_below))
+        gaps = np.repeat(np.arange(len(counts)), counts)
+        within_gap = np.arange(len(gaps)) - np.repeat(np.cumsum(counts) - counts, counts)
+        crossed = cuts[np.minimum(n_below[gaps], n_below[gaps + 1]) + within_gap]
+        rises = n_below[gaps] < n_below[gaps + 1]
+        places = _last_holding(
+            lambda x: (self._at(x) <= crossed) == rises, probes[gaps], probes[gaps + 1]
+        )
+        crossings: dict[float, list[float]] = {cut: [] for cut in cuts.tolist()}
+        for cut, place in zip(crossed.tolist(), _double_at(places).tolist(), strict=True):
+            crossings[cut].append(place)
+        return crossings
+
+
+@dataclass(frozen=True)
+class Undefined:
+    """The next function gives NaN for these values, so they go on as missing."""
+
+    outside: ValueSet
+
+    def pull(self, sets: list[ValueSet]) -> list[ValueSet]:
+        return [s | self.outside if s.missing else s - self.outside for s in sets]
 
 
 def _highest_before_float32(cuts: Floats) -> Floats:
@@ -161,4 +238,5 @@ class Sparse:
 NUMBER = Expect("number")
 SPARSE = Sparse()
 
-Step = Monotone | Replace | Lookup | Expect | Sparse
+Computation = Monotone | NearlyMonotone | Undefined
+Step = Computation | Replace | Lookup | Expect | Sparse

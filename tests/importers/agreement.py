@@ -10,6 +10,7 @@ import rulecraft as rc
 from rulecraft.analysis.boundary import boundary_rows
 from rulecraft.frames.encoding import row_values
 from rulecraft.importers.source import ask_source
+from tests.real_tables import real_table
 
 NUMBERS = ["income", "age in years", "balance"]
 TEXTS = ["job", "地域"]
@@ -91,3 +92,30 @@ def assert_imports(model, X, tolerance=1e-12):
     assert_same_on_data(rules, model, X, tolerance)
     assert_same_on_edges(rules, model, X)
     return rules
+
+
+def assert_verifies(rules, model, X, tolerance=1e-12):
+    """Against the library on every row and at each threshold, and in Python, SQLite and DuckDB."""
+    assert_same_on_data(rules, model, X, tolerance)
+    assert_every_form_agrees(rules, model, X)
+
+
+def assert_every_form_agrees(rules, model, X):
+    sample = X[:: len(X) // 100 + 1]
+    result = rc.verify(rules, source=model, data=sample, max_rows=400)
+    assert result.ok, str(result)
+    compared = {target.target for target in result.targets if target.rows > len(sample)}
+    assert {"source model", "Python", "sqlite", "duckdb"} <= compared, str(result)
+
+
+def credit(task="binary", n=600):
+    """Real loans, with gaps in text and in numbers. There are two classes, five or none."""
+    X, y = real_table("credit")
+    X = X.assign(Status=y).iloc[:: len(X) // n].reset_index(drop=True)
+    X = X[X["Marital"].notna()]
+    y = X.pop({"binary": "Status", "multiclass": "Marital", "number": "Price"}[task])
+    return X, y.to_numpy(np.float64 if task == "number" else str)
+
+
+def text_columns(X):
+    return list(X.select_dtypes(exclude=["number", "bool"]))

@@ -34,7 +34,7 @@ def saved(tmp_path_factory):
     (folder / "dump.json").write_text(json.dumps(light.booster_.dump_model()))
     xg.save_model(folder / "xg.json")
     xg.save_model(folder / "xg.ubj")
-    return folder, X, {"light.txt": light, "dump.json": light, "xg.json": xg}
+    return folder, X, {"light.txt": light, "dump.json": light, "xg.json": xg, "xg.ubj": xg}
 
 
 def refusal(path, *options):
@@ -43,7 +43,7 @@ def refusal(path, *options):
     return result.stderr
 
 
-@pytest.mark.parametrize("name", ["light.txt", "dump.json", "xg.json"])
+@pytest.mark.parametrize("name", ["light.txt", "dump.json", "xg.json", "xg.ubj"])
 def test_import_with_data(saved, name, tmp_path):
     folder, X, models = saved
     options = "--data", folder / "data.csv", "--target", "risk", "-o", tmp_path / "m.json"
@@ -73,7 +73,7 @@ def test_files_are_read_without_the_libraries(saved):
     )
     files = [saved[0] / name for name in saved[2]]
     output = subprocess.check_output([sys.executable, "-c", code, *files], encoding="utf-8")
-    assert output.count("\nend\n") == 3 and output.endswith("set()\n")
+    assert output.count("\nend\n") == 4 and output.endswith("set()\n")
 
 
 def test_windows_line_ends_and_a_byte_order_mark(saved, tmp_path):
@@ -120,7 +120,6 @@ def test_the_output_cannot_replace_the_model(saved):
 
 def test_foreign_files(saved, tmp_path):
     assert "Cannot read" in refusal(tmp_path / "absent")
-    assert "Save it as JSON" in refusal(saved[0] / "xg.ubj")
     assert "rules already" in refusal(EXAMPLES / "credit_policy.rules")
     for content, message in [
         (b"", "not a model that"),

@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 import rulecraft as rc
 from rulecraft.api.importing import make_rules
 from rulecraft.importers.columns import Schema
-from rulecraft.importers.saved import read_content
+from rulecraft.importers.formats import read_content
 from rulecraft.importers.source import ask_source
 from tests.importers.agreement import (
     assert_imports,
@@ -173,8 +173,7 @@ def test_an_unseen_category_is_scored():
     ("parameters", "message"),
     [
         ({"linear_tree": True}, "linear leaves"),
-        ({"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
-        ({"objective": lambda y, score: (score - y, np.ones(len(y)))}, "custom"),
+        ({"pred_early_stop": True}, "pred_early_stop"),
     ],
 )
 def test_what_is_refused_is_named(parameters, message):

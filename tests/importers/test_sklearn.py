@@ -161,7 +161,7 @@ def test_what_is_refused_is_named(monkeypatch):
         ),
         "not fitted": make("RandomForest", "number"),
         "refit=False": GridSearchCV(make("DecisionTree", "number"), {}, refit=False),
-        "not text or a path": "model.txt",
+        "Cannot read model.txt": "model.txt",
     }
     for message, model in refused.items():
         with pytest.raises(rc.RulecraftError, match=message):

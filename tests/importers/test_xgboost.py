@@ -192,7 +192,6 @@ def test_a_model_from_before_names_were_stored(caplog):
     ("task", "parameters", "message"),
     [
         ("number", {"booster": "gblinear"}, "gblinear"),
-        ("binary", {"objective": "binary:hinge"}, "binary:hinge"),
         ("binary", {"objective": "binary:logitraw"}, "binary:logitraw"),
         ("number", {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}, "several"),
     ],

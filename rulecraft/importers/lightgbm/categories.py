@@ -33,6 +33,10 @@ def category_columns(saved: SavedModel, features: Sequence[Feature]) -> dict[int
     for required in (is_text | by_category, is_text):
         options = _options(fits, required)
         if options.any():
+            if _first_in_doubt(options, saved) is not None:
+                suited, needs_list = _suited_to_data(saved, features)
+                narrowed = _options(fits & suited, required | needs_list)
+                options = narrowed if narrowed.any() else options
             return _settled(options, saved, features)
     raise DataError(
         f"The model has {len(lists)} category column(s), which do not fit its columns or the data. "
@@ -58,6 +62,27 @@ def _fits(saved: SavedModel, features: Sequence[Feature]) -> Flags:
             if column is not None and not seen.categorical:
                 fits[at] &= textual == (column.type == "text")
     return fits
+
+
+def _suited_to_data(saved: SavedModel, features: Sequence[Feature]) -> tuple[Flags, Flags]:
+    """What the data's own numbers say, where a column may be a category or plain codes.
+
+    A list suits a column unless more of its values are among the codes that training saw. The
+    column needs a list if one holds more of its values than those codes do.
+    """
+    lists = [{c for c in one if isinstance(c, int | float)} for one in saved.categories]
+    suited = np.ones((len(features), len(lists)), bool)
+    needs_list = np.zeros(len(features), bool)
+    for at, (feature, seen) in enumerate(zip(features, saved.ranges, strict=True)):
+        if feature.column.seen_values is None or feature.steps or not _could_be_codes(seen):
+            continue
+        values = [value for value in feature.column.distinct_values() if isinstance(value, float)]
+        as_codes = sum(0 <= value <= seen.high for value in values)
+        as_categories = np.array([len(one.intersection(values)) for one in lists])
+        # A list of texts such as "1" holds no number, and says nothing either way.
+        suited[at] = (as_categories >= as_codes) | [not one for one in lists]
+        needs_list[at] = as_categories.max() > as_codes
+    return suited, needs_list
 
 
 def _could_be_codes(seen: Range) -> bool:
@@ -86,18 +111,30 @@ def _reachable(fits: Flags, required: Flags) -> Flags:
     return reachable
 
 
+def _first_in_doubt(options: Flags, saved: SavedModel) -> int | None:
+    """The first tested column whose values would get different codes in different matchings."""
+    # The categories 0, 1, 2, … are their own codes, just as with no list.
+    lists = [None if one == list(range(len(one))) else one for one in saved.categories] + [None]
+    for at in np.unique(saved.trees.feature).tolist():
+        first, *others = np.flatnonzero(options[at]).tolist()
+        is_ordered = not saved.ranges[at].categorical  # Numbers between the codes would differ.
+        if any(lists[i] != lists[first] or (is_ordered and i == len(lists) - 1) for i in others):
+            return int(at)
+    return None
+
+
 def _settled(
     options: Flags, saved: SavedModel, features: Sequence[Feature]
 ) -> dict[int, list[Any]]:
     """One matching, provided that every column that a tree tests has the same list in all."""
     lists = saved.categories
-    for at in np.unique(saved.trees.feature).tolist():
-        found = np.flatnonzero(options[at]).tolist()
-        if any(index == len(lists) or lists[index] != lists[found[0]] for index in found[1:]):
-            raise UnsupportedError(
-                f"The LightGBM model does not say whether {features[at].column.name!r} was a "
-                "category column, or with which values. Pass data (--data) to settle it."
-            )
+    if (doubtful := _first_in_doubt(options, saved)) is not None:
+        column = features[doubtful].column
+        remedy = "data (--data)" if column.seen is None else "a frame with the training dtypes"
+        raise UnsupportedError(
+            f"The LightGBM model does not say whether {column.name!r} was a category column, or "
+            f"with which values. Pass {remedy} to settle it."
+        )
     matched: dict[int, list[Any]] = {}
     for at, row in enumerate(options):
         if len(matched) < len(lists) and row[len(matched)]:

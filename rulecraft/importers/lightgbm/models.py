@@ -31,8 +31,10 @@ from rulecraft.importers.nodes import (
 )
 from rulecraft.importers.recognition import labels_of, require_fitted
 from rulecraft.importers.steps import NUMBER, Monotone, highest_input
+from rulecraft.importers.wrapping import Wrapper, softplus
 from rulecraft.ir import Label, Link, Scoring
 from rulecraft.ir.values import ValueSet
+from rulecraft.runtime.storage_guards import LARGE_INTEGER
 from rulecraft.trees import LEAF, Floats
 
 # Magnitudes up to this count as zero.
@@ -40,9 +42,12 @@ _TINY = float(np.float32(1e-35))
 _BELOW_ZERO = math.nextafter(-_TINY, -math.inf)
 _ZERO = ValueSet(False, (_BELOW_ZERO, _TINY))
 
+# These give log(1 + exp(score)), which rules compute from the score.
+_SOFTPLUS = ("cross_entropy_lambda", "xentlambda")
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile"), "identity"),
-    **dict.fromkeys(("mape", "lambdarank", "rank_xendcg"), "identity"),
+    **dict.fromkeys(("mape", "lambdarank", "rank_xendcg", "custom"), "identity"),
+    **dict.fromkeys(_SOFTPLUS, "identity"),
     **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
     **dict.fromkeys(("binary", "multiclassova", "cross_entropy", "xentropy"), "logistic"),
     "multiclass": "softmax",
@@ -51,12 +56,15 @@ _PER_CLASS = ("multiclass", "multiclassova")
 _EARLY_STOP = "pred_early_stop"
 
 
-def read_wrapper(model: Any) -> Estimator:
+def read_wrapper(model: Any) -> Estimator | Wrapper:
     require_fitted(model, "booster_")
     if model.get_params().get(_EARLY_STOP):
         raise UnsupportedError(f"{_EARLY_STOP} skips trees row by row, which rules cannot do.")
-    classes = labels_of(model.classes_) if hasattr(model, "classes_") else ()
-    estimator = read_saved(parse_text(model.booster_.model_to_string()), classify=bool(classes))
+    saved = parse_text(model.booster_.model_to_string())
+    # With a custom objective, even a classifier predicts its raw score.
+    classify = hasattr(model, "classes_") and saved.objective != "custom"
+    classes = labels_of(model.classes_) if classify else ()
+    estimator = read_saved(saved, classify)
     if len(classes) != len(estimator.classes):
         raise UnsupportedError(
             f"This {type(model).__name__} was fitted on {len(classes)} class(es), but its "
@@ -65,12 +73,12 @@ def read_wrapper(model: Any) -> Estimator:
     return replace(estimator, kind=type(model).__name__, classes=classes, predict=predict_through)
 
 
-def read_booster(booster: Any) -> Estimator:
+def read_booster(booster: Any) -> Estimator | Wrapper:
     # The text stops at the best iteration, as `predict` does.
     return read_saved(parse_text(booster.model_to_string()))
 
 
-def read_saved(saved: SavedModel, classify: bool | None = None) -> Estimator:
+def read_saved(saved: SavedModel, classify: bool | None = None) -> Estimator | Wrapper:
     """`classify` is what a wrapper does. Without one, the objective decides."""
     width, per_iteration = len(saved.names), saved.trees_per_iteration
     limits.check_size(per_iteration, limits.CLASSES, "scores")
@@ -78,7 +86,7 @@ def read_saved(saved: SavedModel, classify: bool | None = None) -> Estimator:
         raise ModelError("The last iteration lacks some of its trees.")
     scoring, n_classes = _scoring(saved, classify)
     nodes = _nodes(saved.trees).checked(width)
-    return Estimator(
+    estimator = Estimator(
         "a LightGBM model",
         None if saved.is_unnamed else saved.names,
         width,
@@ -90,6 +98,9 @@ def read_saved(saved: SavedModel, classify: bool | None = None) -> Estimator:
         predict=_predict,
         underscores=True,
     )
+    if saved.objective.partition(" ")[0] in _SOFTPLUS:
+        return Wrapper(estimator.kind, [estimator], softplus, predict=_predict)
+    return estimator
 
 
 def _scoring(saved: SavedModel, classify: bool | None) -> tuple[Scoring, int]:
@@ -98,6 +109,11 @@ def _scoring(saved: SavedModel, classify: bool | None) -> tuple[Scoring, int]:
     link, n_scores = _LINKS.get(name), saved.trees_per_iteration
     if link is None or settings.keys() - {"sigmoid", "num_class", "sqrt", ""}:
         raise UnsupportedError(f"The LightGBM objective {saved.objective[:60]!r} is not supported.")
+    if name == "custom" and n_scores > 1:
+        raise UnsupportedError(
+            f"With a custom objective this LightGBM model predicts {n_scores} raw scores, and "
+            "rules predict one value."
+        )
     if (name in _PER_CLASS) != (n_scores > 1):
         raise ModelError(f"The objective {name} does not fit {n_scores} score(s).")
     classify = name == "binary" or n_scores > 1 if classify is None else classify
@@ -191,6 +207,10 @@ def _prepared(saved: SavedModel, features: list[Feature]) -> list[Feature]:
     if saved.is_unnamed and dtype is not None and dtype.kind in "iu":
         for feature in features:  # An array of integers, unlike a frame, is read as float32.
             feature.column.single |= not feature.is_encoded
+    reach = np.abs(saved.trees.threshold)
+    for at in np.unique(saved.trees.feature[(reach >= LARGE_INTEGER) & (reach < np.inf)]).tolist():
+        if not features[at].steps:
+            features[at].column.unfit.add("large integer arrays")
     prepared = []
     for at, (feature, seen) in enumerate(zip(features, saved.ranges, strict=True)):
         if at in categories:

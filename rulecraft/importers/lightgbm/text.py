@@ -1,6 +1,7 @@
 """LightGBM's text form, which is also how a live booster is read."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ CATEGORICAL, DEFAULT_LEFT = 1, 2
 MISSING_TYPES = {"None": 0, "Zero": 1, "NaN": 2}
 
 _VERSIONS = ("v2", "v3", "v4")
+_OLD_IMPORTANCES = "\nfeature importances:\n"
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,7 @@ class SavedModel:
 
 
 def parse_text(text: str) -> SavedModel:
-    body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
-    if not end:
-        raise ModelError("The model is cut off: the line 'end of trees' is missing.")
+    body, tail = _trees_and_tail(text.replace("\r\n", "\n"))
     head, *blocks = body.split("\nTree=")
     header = _fields(head)
     check_version(header.get("version", ""))
@@ -75,15 +75,26 @@ def parse_text(text: str) -> SavedModel:
     ranges = list(map(_range, _field(header, "feature_infos").split(" ")))
     if not len(names) == len(ranges) == _count(header, "max_feature_idx") + 1:
         raise ModelError("feature_names, feature_infos and max_feature_idx do not agree.")
+    trees = _text_trees(list(map(_fields, blocks)))
+    header.setdefault("num_tree_per_iteration", header.get("num_class", ""))
     return SavedModel(
         header.get("objective", "custom"),
         _count(header, "num_tree_per_iteration"),
         "average_output" in header,
         names,
         ranges,
-        _text_categories(tail),
-        _text_trees(list(map(_fields, blocks))),
+        _text_categories(tail, header["version"], trees),
+        trees,
     )
+
+
+def _trees_and_tail(text: str) -> tuple[str, str]:
+    body, end, tail = text.partition("\nend of trees")
+    if not end and "\nversion=v2\n" in text:  # Its first releases did not write that line.
+        body, end, tail = text.partition(_OLD_IMPORTANCES)
+    if not end:
+        raise ModelError("The model is cut off: the line 'end of trees' is missing.")
+    return body, end + tail
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -122,7 +133,7 @@ def _range(info: str) -> Range:
     return Range(float(values.min()), float(values.max()), not info.startswith("["))
 
 
-def _text_categories(tail: str) -> list[list[Any]]:
+def _text_categories(tail: str, version: str, trees: SavedTrees) -> list[list[Any]]:
     _, found, listed = tail.rpartition("\npandas_categorical:")
     if found:
         try:
@@ -130,9 +141,17 @@ def _text_categories(tail: str) -> list[list[Any]]:
         except (ValueError, RecursionError):
             raise ModelError("The last line, pandas_categorical, is cut off or damaged.") from None
     # Only LightGBM's Python package writes that line, so its absence alone proves nothing.
-    if not tail.endswith("\nend of parameters\n"):
+    is_whole = tail.endswith("\nend of parameters\n")
+    if not (is_whole or (version == "v2" and _ends_with_all_importances(tail, trees))):
         raise ModelError("The model is cut off after its trees, where its categories are kept.")
     return []
+
+
+def _ends_with_all_importances(tail: str, trees: SavedTrees) -> bool:
+    """An old file ends with a line for each column that is split on."""
+    _, found, lines = tail.partition(_OLD_IMPORTANCES)
+    n_columns = len(np.unique(trees.feature))
+    return bool(found and re.fullmatch(rf"(?:[^\n]+=\d+\n){{{n_columns}}}", lines))
 
 
 def _text_trees(trees: list[dict[str, str]]) -> SavedTrees:

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from rulecraft.errors import UnsupportedError
-from rulecraft.importers.features import OBJECT, SINGLE, Feature, key_of, working_dtype
+from rulecraft.importers.features import (
+    OBJECT,
+    SINGLE,
+    Feature,
+    float32s,
+    key_of,
+    note_double_arithmetic,
+    working_dtype,
+)
 from rulecraft.importers.steps import Expect, Key, Lookup, Replace, Step
 
 
@@ -48,6 +56,8 @@ def _marker(step: Any, feature: Feature) -> Key | None:
     marker = key_of(step.missing_values, column)
     if isinstance(marker, float) and column.single:
         return float(np.float32(marker))
+    if isinstance(marker, float) and float32s(marker) != marker:
+        note_double_arithmetic([feature])
     if marker is not None and feature.is_sparse:
         raise UnsupportedError(f"missing_values={marker!r} is not supported on sparse input.")
     return marker

@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import UnsupportedError
-from rulecraft.importers.features import DType, Feature, working_dtype
+from rulecraft.importers.features import (
+    DOUBLE,
+    DType,
+    Feature,
+    note_double_arithmetic,
+    working_dtype,
+)
 from rulecraft.importers.steps import NUMBER, Lookup, Monotone
 from rulecraft.trees import Floats
 
@@ -74,6 +80,8 @@ def binarizer(step: Any, features: list[Feature]) -> list[Feature]:
 
 def discretizer(step: Any, features: list[Feature]) -> list[Feature]:
     dtype = working_dtype(features) if step.dtype is None else np.dtype(step.dtype)
+    if step.dtype is None and dtype == DOUBLE:
+        note_double_arithmetic(features)
     binned = []
     for feature, edges in zip(features, step.bin_edges_, strict=True):
         bins = feature.then(NUMBER, Monotone.of(partial(_bin, edges[1:-1], dtype)), dtype=dtype)
@@ -104,6 +112,8 @@ def _clipping(ends: tuple[float, float], dtype: DType) -> list[Operation]:
 
 
 def _scaled(features: list[Feature], dtype: DType, operations: list[Operation]) -> list[Feature]:
+    if operations and dtype == DOUBLE:
+        note_double_arithmetic(features)
     scaled = []
     for at, feature in enumerate(features):
         own = [(ufunc, by[at] if np.ndim(by) else by) for ufunc, by in operations]

@@ -8,7 +8,7 @@ from typing import Any
 from rulecraft.errors import UnsupportedError
 from rulecraft.importers.features import Feature, common_dtype
 from rulecraft.importers.recognition import recognise, require_fitted
-from rulecraft.importers.scikit import encoders, imputers, scalers
+from rulecraft.importers.scikit import curves, encoders, imputers, scalers
 
 
 def transform(step: Any, features: list[Feature]) -> list[Feature]:
@@ -45,12 +45,11 @@ def _frozen(frozen: Any, features: list[Feature]) -> list[Feature]:
 
 
 def _function(step: Any, features: list[Feature]) -> list[Feature]:
-    if step.func is not None:
-        name = getattr(step.func, "__name__", type(step.func).__name__)
-        raise UnsupportedError(
-            f"The step FunctionTransformer({name}) runs code that cannot be folded into conditions."
-        )
-    return features
+    if step.func is None:
+        return features
+    if step.validate:
+        features = _in_one_matrix(features, features)
+    return curves.numpy_function(step, features)
 
 
 def _selection(selector: Any, features: list[Feature]) -> list[Feature]:
@@ -112,6 +111,8 @@ _READERS: dict[str, Callable[[Any, list[Feature]], list[Feature]]] = {
     "sklearn.MinMaxScaler": scalers.min_max_scaler,
     "sklearn.MaxAbsScaler": scalers.max_abs_scaler,
     "sklearn.RobustScaler": scalers.robust_scaler,
+    "sklearn.PowerTransformer": curves.power_transformer,
+    "sklearn.QuantileTransformer": curves.quantile_transformer,
     "sklearn.Binarizer": scalers.binarizer,
     "sklearn.KBinsDiscretizer": scalers.discretizer,
     "sklearn.OneHotEncoder": encoders.one_hot_encoder,

@@ -39,6 +39,8 @@ def _unnamed(feature: Feature, at: int, forest: Forest) -> Feature:
     column = feature.column
     categories = column.seen_categories or (column.seen.levels if column.seen else ())
     if feature.is_encoded or not categories:
+        if not feature.steps:
+            column.unfit.add("a category dtype")
         return plain_codes(feature)
     if (highest := _highest_code(at, forest)) >= len(categories):
         raise DataError(

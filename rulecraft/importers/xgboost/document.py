@@ -1,20 +1,25 @@
-"""XGBoost's JSON form, which is also how a live booster is read."""
+"""XGBoost's document, saved as JSON or as UBJSON. A live booster is read from it too."""
 
+import re
 from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from ubjson.decoder import loadb
 
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
+from rulecraft.importers.features import float32s
 from rulecraft.importers.nodes import Nodes, Splits, whole_codes
 from rulecraft.trees import LEAF, Floats
 
 _NEWEST_VERSION = 3
 # A code from here on is not exact in float32, and XGBoost never takes it for a category.
 _CODE_LIMIT = 2**24
+# In UBJSON, these few bytes stand for any number of nulls or booleans. XGBoost never writes them.
+_REPEATED_CONSTANT = re.compile(rb"\[\$[ZTFN]#[iUIlL]")
 
 
 class TreeShape(msgspec.Struct):
@@ -90,6 +95,17 @@ class Document(msgspec.Struct):
     learner: Learner
 
 
+def decode_ubjson(content: bytes) -> Any:
+    if _REPEATED_CONSTANT.search(content):
+        raise ModelError("The UBJSON is damaged: it holds a list that XGBoost does not write.")
+    try:
+        # The library's decoder in C would allocate a list of whatever length the file states.
+        return loadb(content, no_bytes=True)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        reason = error.args[0] if error.args else type(error).__name__
+        raise ModelError(f"The UBJSON is cut off or damaged: {str(reason)[:100]}.") from None
+
+
 def parse_document(document: object) -> tuple[Document, Forest]:
     try:
         saved = msgspec.convert(document, Document, strict=False)  # Counts are written as text.
@@ -116,12 +132,6 @@ def _forest(booster: dict[str, Any]) -> Forest:
     if len(counts | {len(forest.weight_drop) or len(forest.trees)}) > 1:
         raise ModelError("The model's lists do not agree on the number of trees.")
     return forest
-
-
-def float32s(values: Any) -> Floats:
-    """The float32 values that these decimals stand for, as doubles."""
-    with np.errstate(over="ignore"):
-        return np.array(values, np.float64).astype(np.float32).astype(np.float64)
 
 
 def read_nodes(trees: list[Tree], width: int, leaf_width: int) -> Nodes:

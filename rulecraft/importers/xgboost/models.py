@@ -13,26 +13,28 @@ import numpy as np
 
 from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
-from rulecraft.importers.features import Feature
+from rulecraft.importers.features import Feature, float32s
 from rulecraft.importers.nodes import Answers, Estimator, Nodes, predict_through
 from rulecraft.importers.recognition import labels_of
 from rulecraft.importers.steps import FLOAT32, NUMBER, SPARSE, Expect, Replace
+from rulecraft.importers.wrapping import Drift, Wrapper, above_zero
 from rulecraft.importers.xgboost.categories import by_category
 from rulecraft.importers.xgboost.document import (
     Document,
     Forest,
     Learner,
-    float32s,
     parse_document,
     read_nodes,
 )
 from rulecraft.ir import Label, Link, Scoring
 from rulecraft.trees import LEAF
 
+_HINGE = "binary:hinge"
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("reg:squarederror", "reg:linear", "reg:squaredlogerror"), "identity"),
     **dict.fromkeys(("reg:pseudohubererror", "reg:absoluteerror", "reg:quantileerror"), "identity"),
     **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map", "binary:logitraw"), "identity"),
+    **dict.fromkeys(("reg:expectileerror", _HINGE), "identity"),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
     **dict.fromkeys(("survival:cox", "survival:aft"), "exp"),
     **dict.fromkeys(("binary:logistic", "reg:logistic"), "logistic"),
@@ -47,23 +49,23 @@ _MARGIN = 1e-6
 _log = logging.getLogger("rulecraft")
 
 
-def read_wrapper(model: Any) -> Estimator:
+def read_wrapper(model: Any) -> Estimator | Wrapper:
     if not model.__sklearn_is_fitted__():
         raise ModelError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
     saved, forest = parse_document(json.loads(model.get_booster().save_raw("json")))
     classify = hasattr(model, "n_classes_")
     missing = math.nan if model.missing is None else float(model.missing)
-    estimator = _estimator(saved, forest, _best_rounds(saved.learner), classify, missing)
+    estimator = _reading(saved, forest, _best_rounds(saved.learner), classify, missing)
     classes = labels_of(model.classes_) if classify else ()
     classes = classes if len(classes) == len(estimator.classes) else estimator.classes
     return replace(estimator, kind=type(model).__name__, classes=classes, predict=predict_through)
 
 
-def read_booster(booster: Any) -> Estimator:
+def read_booster(booster: Any) -> Estimator | Wrapper:
     return read_saved(json.loads(booster.save_raw("json")), as_saved_by_wrapper=False)
 
 
-def read_saved(document: object, as_saved_by_wrapper: bool = True) -> Estimator:
+def read_saved(document: object, as_saved_by_wrapper: bool = True) -> Estimator | Wrapper:
     """A wrapper stops at the best iteration, a bare booster does not. A file says which it was."""
     saved, forest = parse_document(document)
     wrapper = saved.learner.attributes.get("scikit_learn") if as_saved_by_wrapper else None
@@ -75,8 +77,8 @@ def read_saved(document: object, as_saved_by_wrapper: bool = True) -> Estimator:
                 "%d rounds. For those alone, import booster[:%d].",
                 *(best, best),
             )
-        return _estimator(saved, forest, None, None, math.nan)
-    return _estimator(saved, forest, best, "classifier" in wrapper.lower(), math.nan)
+        return _reading(saved, forest, None, None, math.nan)
+    return _reading(saved, forest, best, "classifier" in wrapper.lower(), math.nan)
 
 
 def _best_rounds(learner: Learner) -> int | None:
@@ -96,6 +98,16 @@ def _n_trees(saved: Document, forest: Forest, rounds: int | None) -> int:
         count = rounds * per_class * max(saved.learner.learner_model_param.num_class, 1)
     limits.check_size(count, sys.maxsize, "trees up to its best iteration")
     return min(count, len(forest.trees))
+
+
+def _reading(
+    saved: Document, forest: Forest, rounds: int | None, classify: bool | None, missing: float
+) -> Estimator | Wrapper:
+    if saved.learner.objective.name != _HINGE:
+        return _estimator(saved, forest, rounds, classify, missing)
+    scores = _estimator(saved, forest, rounds, False, missing)
+    classes = () if classify is False else (0, 1)
+    return Wrapper(scores.kind, [scores], above_zero, lambda _: Drift(), classes, scores.predict)
 
 
 def _estimator(
