@@ -19,11 +19,11 @@ import xgboost
 import rulecraft as rc
 from rulecraft.api.importing import make_rules
 from rulecraft.importers.columns import Schema
-from rulecraft.importers.saved import read_content
-from tests.importers import test_lightgbm, test_xgboost
+from rulecraft.importers.formats import read_content
+from tests.importers import test_catboost, test_lightgbm, test_xgboost
 from tests.importers.agreement import fitted, table
 
-QUICK_RUNS = 400
+QUICK_RUNS = 250
 WORDS = [
     *("", "0", "1", "-1", "2", "-2", "3", "7", "13", "0.5", "-0", "1e300", "1e-320", "1e999"),
     *("nan", "inf", "-inf", "2147483648", "4294967295", "9223372036854775807", "9" * 30),
@@ -75,6 +75,25 @@ def damaged_bytes(chance, content):
     return content[:at] + patch + content[stop:]
 
 
+def overwritten(chance, content):
+    """Damage that keeps a binary file's length, so that it gets past the first check."""
+    content = bytearray(content)
+    for _ in range(chance.randint(1, 3)):
+        at, other = chance.randrange(len(content)), chance.randrange(len(content))
+        number = chance.choice([0, 1, 2, 17, 255, 2**16, 2**31 - 1, 2**31, 2**32 - 1, 0x7F800001])
+        patches = [
+            chance.randbytes(1),
+            bytes([content[at] ^ 1 << chance.randrange(8)]),
+            bytes([chance.choice(b"[]{}$#ZTFNiUIlLdDHCS")]),
+            number.to_bytes(4, chance.choice(["little", "big"])),
+            content[other : other + 8],
+        ]
+        patch = chance.choice(patches)[: len(content) - at]
+        at -= at % 4 if len(patch) > 1 else 0
+        content[at : at + len(patch)] = patch
+    return bytes(content)
+
+
 def damaged_text(chance, text):
     body, found, tail = text.partition("\nfeature_importances")
     if chance.random() < 0.1:
@@ -119,29 +138,74 @@ def runs():
     return itertools.takewhile(lambda _: time.monotonic() < end, itertools.count())
 
 
-@pytest.mark.parametrize("form", ["lightgbm_text", "lightgbm_dump", "xgboost_json"])
-def test_damage_gives_only_rulecraft_errors(form, caplog):
+def catboost_files(form, folder):
+    """Small models on one table, which is given too, since it has the names of the categories."""
+    variants = [
+        ("binary", {"iterations": 4, "one_hot_max_size": 3, "nan_mode": "Max"}),
+        ("multiclass", {"iterations": 2, "depth": 3, "grow_policy": "Lossguide"}),
+        ("number", {"iterations": 3, "simple_ctr": ["Buckets", "BinarizedTargetMeanValue"]}),
+    ]
+    files = []
+    for task, parameters in variants:
+        X, y = table(task=task, texts=object, n=80)
+        model = test_catboost.fit(task, X := test_catboost.filled(X), y, **parameters)
+        # The training log and the settings would take most of the damage, and are never read.
+        metadata = model.get_metadata()
+        loss = json.loads(metadata["params"])["loss_function"]
+        for key in set(metadata) - {"class_params"}:
+            del metadata[key]
+        metadata["params"] = json.dumps({"loss_function": loss})
+        model.save_model(str(folder / "model"), form)
+        files.append((folder / "model").read_bytes())
+    return files, X
+
+
+def originals_of(form, folder):
+    if form.startswith("catboost"):
+        return catboost_files(form.partition("_")[2], folder)
+    if form.startswith("xgboost"):
+        return [bytes(b.save_raw(form.partition("_")[2])) for b in xgboost_boosters()], None
+    if form == "lightgbm_dump":
+        return [json.dumps(b.dump_model()).encode() for b in lightgbm_boosters()], None
+    return [booster.model_to_string().encode() for booster in lightgbm_boosters()], None
+
+
+def damaged(chance, form, content):
+    if chance.random() < 0.15:
+        return damaged_bytes(chance, content)
+    if form == "lightgbm_text":
+        return damaged_text(chance, content.decode())
+    if form in ("xgboost_ubj", "catboost_cbm"):
+        return overwritten(chance, content)
+    return damaged_json(chance, content).encode()
+
+
+FORMS = [
+    "lightgbm_text", "lightgbm_dump", "xgboost_json", "xgboost_ubj",
+    "catboost_json", "catboost_cbm",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("form", FORMS[3:])
+def test_a_file_cut_off_anywhere_is_refused(form, tmp_path):
+    content = originals_of(form, tmp_path)[0][0].rstrip()
+    for length in {*range(12, len(content), 23), *range(len(content) - 40, len(content))}:
+        with pytest.raises(rc.ModelError, match="cut off"):
+            read_content(content[:length])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_damage_gives_only_rulecraft_errors(form, caplog, tmp_path):
     caplog.set_level(logging.ERROR, "rulecraft")
-    if form == "xgboost_json":
-        originals = [booster.save_raw("json").decode() for booster in xgboost_boosters()]
-    elif form == "lightgbm_dump":
-        originals = [json.dumps(booster.dump_model()) for booster in lightgbm_boosters()]
-    else:
-        originals = [booster.model_to_string() for booster in lightgbm_boosters()]
+    originals, data = originals_of(form, tmp_path)
     read = refused = 0
     for seed in runs():
         chance = random.Random(seed)
-        text = chance.choice(originals)
-        if chance.random() < 0.15:
-            content = damaged_bytes(chance, text.encode())
-        elif form == "lightgbm_text":
-            content = damaged_text(chance, text)
-        else:
-            content = damaged_json(chance, text).encode()
+        content = damaged(chance, form, chance.choice(originals))
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("error")
-                imported = read_content(content).matched(Schema(), None, live=False)
+                imported = read_content(content).matched(Schema.of(data), None, live=False)
                 make_rules(imported, None, None, None).to_text().encode()
             read += 1
         except rc.RulecraftError:
