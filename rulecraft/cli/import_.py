@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rulecraft.cli.audit_options import load_rules
-from rulecraft.cli.output import check_rules_output, output_option, write_rules
+from rulecraft.cli.output import check_rules_output, output_option, protect_inputs, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import LimitError, ModelError, ParameterError
 from rulecraft.ir import Label
@@ -82,7 +82,7 @@ def command(file: Path, output: Path | None, reading: ReadOptions, **options: An
 
 
 def load_or_import(
-    path: Path, data: str | None = None, reading: ReadOptions | None = None
+    path: Path, data: str | None, reading: ReadOptions, output: Path | None = None
 ) -> tuple[Rules, list[str]]:
     """The rules in a rule file or in a saved model, and every file that was read for them."""
     try:
@@ -96,7 +96,8 @@ def load_or_import(
         if data is not None:
             raise ParameterError(f"--data serves to import a model, and {path} holds rules.")
         return rules, files
-    rules = _import_model(path, reading or ReadOptions(), data)
+    protect_inputs(output, path, data)  # Rules may replace themselves, but not their source.
+    rules = _import_model(path, reading, data)
     return rules, [str(path)] if data is None else [str(path), data]
 
 
