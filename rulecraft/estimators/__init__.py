@@ -7,6 +7,14 @@ from rulecraft.estimators.classic import (
     CHAIDRegressor,
     ID3Classifier,
 )
+from rulecraft.estimators.compact import (
+    CompactTreeClassifier,
+    CompactTreeRegressor,
+    RuleListClassifier,
+    RuleListRegressor,
+    ScorecardClassifier,
+    ScorecardRegressor,
+)
 from rulecraft.estimators.ensembles import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
@@ -20,9 +28,15 @@ __all__ = [
     "CARTRegressor",
     "CHAIDClassifier",
     "CHAIDRegressor",
+    "CompactTreeClassifier",
+    "CompactTreeRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "ID3Classifier",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RuleListClassifier",
+    "RuleListRegressor",
+    "ScorecardClassifier",
+    "ScorecardRegressor",
 ]

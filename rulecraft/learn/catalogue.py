@@ -52,21 +52,21 @@ TREE = Learner(
     "A compact tree, fitted to a boosted teacher.",
     estimator="CompactTree",
     settings="compact.settings:TreeSettings",
-    function="compact.tree:fit_tree",
+    function="compact.fitting:fit_tree",
 )
 LIST = Learner(
     "list",
     "Ordered rules of a few tests each. The first that holds decides.",
     estimator="RuleList",
     settings="compact.settings:ListSettings",
-    function="compact.rule_list:fit_list",
+    function="compact.fitting:fit_list",
 )
 SCORECARD = Learner(
     "scorecard",
     "Rules that each add whole points.",
     estimator="Scorecard",
     settings="compact.settings:ScorecardSettings",
-    function="compact.scorecard:fit_scorecard",
+    function="compact.fitting:fit_scorecard",
 )
 CART = Learner(
     "cart",
@@ -115,7 +115,10 @@ BOOSTING = Learner(
 )
 
 # In order of preference: `learn` uses the first that takes all the settings it is given.
-LEARNERS = {learner.name: learner for learner in (CART, ID3, C45, CHAID, FOREST, BOOSTING)}
+LEARNERS = {
+    learner.name: learner
+    for learner in (TREE, LIST, SCORECARD, CART, ID3, C45, CHAID, FOREST, BOOSTING)
+}
 ESTIMATOR_NAMES = tuple(name for learner in LEARNERS.values() for name in learner.estimator_names)
 
 

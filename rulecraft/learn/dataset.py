@@ -101,6 +101,7 @@ class HeldOut:
     precision: float | None = None
     recall: float | None = None
     flagged: float | None = None
+    accuracy: float | None = None  # For classes.
 
 
 @dataclass(frozen=True)

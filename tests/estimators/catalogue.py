@@ -1,21 +1,32 @@
-"""All ten estimators, and a table with every kind of column."""
+"""All the estimators, and a table with every kind of column."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import is_classifier
 
-import rulecraft as rc
+from rulecraft import estimators
+from rulecraft.learn.catalogue import ESTIMATOR_NAMES
 
-CLASSIFIERS = [name for name in rc.__all__ if name.endswith("Classifier")]
-REGRESSORS = [name for name in rc.__all__ if name.endswith("Regressor")]
+CLASSIFIERS = [name for name in ESTIMATOR_NAMES if name.endswith("Classifier")]
+REGRESSORS = [name for name in ESTIMATOR_NAMES if name.endswith("Regressor")]
 every_estimator = pytest.mark.parametrize("name", CLASSIFIERS + REGRESSORS)
 
 
+def is_taught(name):
+    return name.startswith(("CompactTree", "RuleList", "Scorecard"))
+
+
+def size_parameter(name):
+    return "max_depth" if "max_depth" in make(name).get_params() else "max_rules"
+
+
 def make(name, **parameters):
-    estimator = getattr(rc, name)()
+    estimator = getattr(estimators, name)()
     if "n_estimators" in estimator.get_params():
         estimator.set_params(n_estimators=30)
+    if is_taught(name):
+        estimator.set_params(max_rules=8)  # Choosing the size would take several more searches.
     return estimator.set_params(**parameters)
 
 

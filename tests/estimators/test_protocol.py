@@ -12,7 +12,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import rulecraft as rc
-from tests.estimators.catalogue import CLASSIFIERS, every_estimator, make, mixed_table
+from rulecraft.learn.catalogue import ESTIMATOR_NAMES
+from tests.estimators.catalogue import (
+    CLASSIFIERS,
+    every_estimator,
+    is_taught,
+    make,
+    mixed_table,
+    size_parameter,
+)
 
 BOOTSTRAP = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -23,9 +31,13 @@ BOOTSTRAP = {
 EXPECTED_FAILURES = {"RandomForestClassifier": BOOTSTRAP, "RandomForestRegressor": BOOTSTRAP}
 
 
-@every_estimator
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.slow] if is_taught(n) else []) for n in ESTIMATOR_NAMES],
+)
 def test_scikit_learns_own_checks(name):
-    results = check_estimator(make(name), on_fail=None, on_skip=None)
+    model = make(name, max_rules=None) if is_taught(name) else make(name)
+    results = check_estimator(model, on_fail=None, on_skip=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(results) > 40
     assert failed.keys() == EXPECTED_FAILURES.get(name, {}).keys(), failed
@@ -61,9 +73,8 @@ def test_every_kind_of_table_gives_the_same_model(name):
 @every_estimator
 def test_threads_do_not_change_the_model(name):
     X, y = mixed_table(make(name), 30_000)
-    one, three = (make(name, n_jobs=n, max_depth=4).fit(X, y).model_.trees for n in (1, 3))
-    assert one.cuts.tolist() == three.cuts.tolist()
-    assert one.values.tolist() == three.values.tolist()
+    one, three = (make(name, n_jobs=n, **{size_parameter(name): 4}).fit(X, y) for n in (1, 3))
+    assert rc.compile(one).hash == rc.compile(three).hash
 
 
 @every_estimator
@@ -80,9 +91,9 @@ def test_a_pickle_scores_the_same_and_holds_no_evaluator(name):
 def test_in_a_pipeline_under_a_search(name):
     X, y = mixed_table(make(name))
     X = X[["amount", "member"]].astype(float)
-    depth = f"{name.lower()}__max_depth"
+    size = f"{name.lower()}__{size_parameter(name)}"
     search = RandomizedSearchCV(
-        make_pipeline(StandardScaler(), make(name)), {depth: [1, 2, 3]}, n_iter=2, cv=2,
+        make_pipeline(StandardScaler(), make(name)), {size: [2, 3, 4]}, n_iter=2, cv=2,
         random_state=0, error_score="raise",
     ).fit(X, y)  # fmt: skip
     assert search.best_score_ > (0.6 if is_classifier(search) else 0.1)
