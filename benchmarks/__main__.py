@@ -12,7 +12,7 @@ SUITES = {
     suite.__name__: suite
     for suite in (
         *(fitting.cart, fitting.memory, fitting.forest, fitting.boosting, fitting.classic),
-        *(scoring.boosted, scoring.deep, scoring.python, sql.query, sql.generate),
+        *(scoring.boosted, scoring.deep, scoring.catboost, scoring.python, sql.query, sql.generate),
         *(policies.policy, commands.csv, commands.startup, growth.growth),
     )
 }

@@ -1,7 +1,7 @@
 """The three ways to get `Rules`: from a fitted model, a file or text."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,11 +24,13 @@ def compile(
     dummies: "Dummies" = None,
     target: str | None = None,
     classes: Iterable[Label] | None = None,
+    let: Mapping[str, str] | None = None,
 ) -> Rules:
     """Rules on the raw columns that decide exactly as a fitted model does.
 
-    The model is one of rulecraft's estimators, a tree model of scikit-learn, LightGBM or XGBoost,
-    or a Pipeline or search around one.
+    The model is one of rulecraft's estimators; a tree model of scikit-learn, LightGBM, XGBoost or
+    CatBoost; a Pipeline, search, calibrator, threshold or transformed target around one; or the
+    path of a saved model.
 
     data: supplies the names, types and categories that the model did not store. The rules are
         then verified against the model, and refused if they differ.
@@ -36,8 +38,10 @@ def compile(
     dummies: the columns that `pandas.get_dummies` spread out, to have them restored.
     target: the name of what is predicted.
     classes: labels to stand for the model's own, such as a booster's 0 and 1, in their order.
+    let: for each engineered column of the model, its expression in the raw columns, such as
+        {"dti": "debt / income"}.
     """
-    plain = all(option is None for option in (data, round_to, dummies, target, classes))
+    plain = all(option is None for option in (data, round_to, dummies, target, classes, let))
     if isinstance(model, Rules):
         if not plain:
             raise ParameterError("These are rules already, so compile has no use for options.")
@@ -47,7 +51,7 @@ def compile(
         return Rules(fitted if isinstance(fitted, Model) else compile_trees(fitted))
     from rulecraft.api.importing import compile_model  # Rule files need no NumPy.
 
-    return compile_model(model, data, round_to, dummies, target, classes)
+    return compile_model(model, data, round_to, dummies, target, classes, let)
 
 
 def load(path: PathLike, *, root: PathLike | None = None) -> Rules:

@@ -19,7 +19,7 @@ BAD_INPUT = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 COMMANDS = {
     "learn": "Learn rules from a table.",
-    "import": "Turn a scikit-learn, LightGBM or XGBoost model into rules.",
+    "import": "Turn a scikit-learn, LightGBM, XGBoost or CatBoost model into rules.",
     "compile": "Write rules as Python, SQL, rule text or JSON.",
     "score": "Predict each row of a table.",
     "evaluate": "Measure rules against true labels.",

@@ -14,6 +14,7 @@ from rulecraft.runtime.computing import ComputingBody, TextColumn
 from rulecraft.runtime.lets import LetProgram
 from rulecraft.runtime.lowering import Vocabulary
 from rulecraft.runtime.predictions import Predictions
+from rulecraft.runtime.storage_guards import StorageGuard
 from rulecraft.support.threads import parallel_map, thread_count
 from rulecraft.trees import TreeModel
 
@@ -45,6 +46,7 @@ class Evaluator:
         self._coded = [name for name in self.needed if name not in self.needed_as_text]
         self._encoder = Encoder(inputs, self._coded)
         self._text_encoder = Encoder(inputs, self.needed_as_text)
+        self._guard = StorageGuard.of(inputs, self.needed)
         self._body = body
 
     @staticmethod
@@ -66,6 +68,8 @@ class Evaluator:
 
     def run(self, X: object, n_jobs: int | None = -1) -> Predictions:
         """Score a frame, an array or a list of rows."""
+        if self._guard is not None:
+            self._guard.check(X)
         container, body = open_container(X), self._body
         if not isinstance(body, ComputingBody):
             matrix = self._encoder.whole_matrix(container)
