@@ -49,7 +49,7 @@ class ReadOptions:
     def from_keywords(**given: Any) -> "ReadOptions":
         """Checked options, from values as the command line or a Python caller gives them."""
         types = {field.name: field.type for field in fields(ReadOptions)}
-        checked = {}
+        checked: dict[str, Any] = {}
         for name, value in given.items():
             if name not in types:
                 raise ParameterError(f"There is no option {name!r}.{did_you_mean(name, types)}")

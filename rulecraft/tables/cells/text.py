@@ -71,7 +71,7 @@ class TextReader:
             if len(matches) > 1:
                 raise cells.fault(
                     int((codes == code).argmax()),
-                    f"could be {' or '.join(map(shown, matches))}. Correct it in the file, or "
+                    f"could be {' or '.join(shown(str(match)) for match in matches)}. Correct it in the file, or "
                     "read it as a category of its own with --exact-text.",
                 )
             value = matches[0]
