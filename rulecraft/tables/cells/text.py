@@ -71,8 +71,8 @@ class TextReader:
             if len(matches) > 1:
                 raise cells.fault(
                     int((codes == code).argmax()),
-                    f"could be {' or '.join(shown(str(match)) for match in matches)}. Correct it in the file, or "
-                    "read it as a category of its own with --exact-text.",
+                    f"could be {' or '.join(shown(str(match)) for match in matches)}. Correct it "
+                    "in the file, or read it as a category of its own with --exact-text.",
                 )
             value = matches[0]
             is_change = value != text and text not in self._stated and not is_boolean
