@@ -1,51 +1,97 @@
-"""`rulecraft evaluate`"""
+"""`rulecraft evaluate`, and the options that `monitor` and `report` share with it."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
 from rulecraft.api import load
-from rulecraft.cli.audit_options import target_option
-from rulecraft.cli.output import json_option, model_argument, write_json, write_result
+from rulecraft.cli.audit_options import write_audit
+from rulecraft.cli.output import FINDING, json_option, model_argument
 from rulecraft.cli.table_options import TableCommand, table_options
-from rulecraft.ir import Target
-from rulecraft.support import progress
 from rulecraft.tables.options import ReadOptions
+
+
+def _bounds(
+    ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, float]:
+    bounds = {}
+    for pair in given:
+        name, _, bound = pair.partition("=")
+        try:
+            bounds[name.strip().lower().replace("-", "_")] = float(bound)
+        except ValueError:
+            raise click.BadParameter(f"{pair!r} is not METRIC=NUMBER, such as auc=0.75.") from None
+    return bounds
+
+
+outcome_option = click.option(
+    "--target",
+    metavar="COL",
+    help="The column of true labels, or for a policy of outcomes. Default: what the rules predict.",
+)
+positive_option = click.option(
+    "--positive", metavar="LABEL", help="The class that rates speak of. Default: the rarest."
+)
+weight_option = click.option(
+    "--weight", metavar="COL", help="The column that holds each row's weight."
+)
+group_option = click.option(
+    "--group", metavar="COL", help="Give decision rates and errors for each value of this column."
+)
+require_option = click.option(
+    "--require",
+    multiple=True,
+    metavar="METRIC=BOUND",
+    callback=_bounds,
+    help="Exit with 1 unless auc, ks, average_precision, accuracy or r2 is at least this, or "
+    "log_loss, brier, rmse or mae at most.",
+)
 
 
 @click.command("evaluate", cls=TableCommand)
 @model_argument
 @click.argument("data")
-@target_option
+@outcome_option
+@positive_option
+@weight_option
+@group_option
+@require_option
 @json_option
 @table_options
 def command(
-    model: Path, data: str, target: str | None, as_json: bool, reading: ReadOptions
+    model: Path,
+    data: str,
+    target: str | None,
+    positive: str | None,
+    weight: str | None,
+    group: str | None,
+    require: dict[str, float],
+    as_json: bool,
+    reading: ReadOptions,
 ) -> None:
-    """Measure the rules in MODEL against the true labels in the table DATA."""
-    from rulecraft.evidence.metrics import measure_batches
-    from rulecraft.tables.labels import label_input
-    from rulecraft.tables.reading import open_for, stream
+    """Measure the rules in MODEL against what really happened to the rows of the table DATA.
 
+    \b
+    Examples:
+      rulecraft evaluate risk.rules held_out.csv --require auc=0.75
+      rulecraft evaluate policy.rules loans.csv --target status --group region
+    """
+    from rulecraft.evidence.evaluation import check_requirements, evaluate_summary
+    from rulecraft.evidence.files import Columns, for_each_batch
+    from rulecraft.evidence.summary import Summariser
+
+    check_requirements(require)
     rules = load(model)
-    evaluator, predicted = rules.evaluator, rules.ir.target
-    truth = Target(predicted.name if target is None else target, predicted.classes)
-
-    def pairs() -> Iterator[tuple[Any, Any]]:
-        with (
-            open_for(data, reading, evaluator.inputs, truth) as table,
-            progress.task("Scoring rows") as advance,
-        ):
-            table.headers.require([truth.name], "--target names the column of true labels.")
-            for batch in stream(table, evaluator.inputs, evaluator.needed, truth):
-                yield batch.labels, rules.predict(batch.data)
-                advance(batch.n_rows)
-        table.log_unseen([*rules.inputs, label_input(truth)])
-
-    metrics = measure_batches(pairs(), truth.classes)
-    if as_json:
-        write_json(metrics.to_dict())
-    else:
-        write_result(metrics.to_text())
+    summariser = Summariser(rules.classes, rules.ir, positive)
+    for_each_batch(
+        data,
+        reading,
+        rules,
+        Columns(target, weight, group),
+        lambda batch: summariser.add(rules.evaluator.run(batch.data), batch),
+    )
+    column = target or rules.ir.target.name
+    result = evaluate_summary(rules.ir, summariser.result(), column, positive, require)
+    write_audit(result, as_json)
+    if not result.ok:
+        raise SystemExit(FINDING)

@@ -24,7 +24,12 @@ from rulecraft.presentation.plot import LEAVES_DRAWN, plot
 @click.option("--max-depth", type=click.IntRange(1), metavar="N", help="Draw this many levels.")
 @click.option("--title", metavar="TEXT", help="Default: what the rules predict.")
 def command(model: Path, output: Path | None, **options: Any) -> None:
-    """Draw the rules in MODEL as a tree: SVG, or PNG if -o ends in .png."""
+    """Draw the rules in MODEL as SVG, or as PNG if -o ends in .png.
+
+    \b
+    Example:
+      rulecraft plot risk.rules --max-leaves 20 -o risk.svg
+    """
     (rules,), files = load_rules([model])
     protect_inputs(output, *files)
     picture = plot(rules, output, **options)

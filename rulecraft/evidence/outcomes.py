@@ -1,6 +1,6 @@
 """What really happened to each row: true labels, or an outcome that the rules do not predict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from rulecraft.ir.values import value_at
 _LABELS_SHOWN = 6
 # Whole numbers up to this one are coded by counting, which needs no sort.
 _SMALL_LABEL = 2**16
+_LARGEST_EXACT = 2**53
 
 
 class Labels(NamedTuple):
@@ -58,33 +59,43 @@ def read_labels(X: Any, given: Any, role: str = "y") -> Labels:
 
 def read_numbers(X: Any, given: Any, role: str) -> NDArray[np.float64]:
     """Like `read_labels`, for doubles. NaN is missing."""
-    name = given if isinstance(given, str) else role
-    table = X if isinstance(given, str) else {name: _cells(X, given, role)}
     column = _column(X, given, role)
     if isinstance(column, Positions) and column.kind != "date":
         return np.asarray(column.values, np.float64)
+    name, table = (given, X) if isinstance(given, str) else (role, {role: _cells(given)})
     return np.asarray(encode_columns(table, [Input(name, "number")]).columns[name], np.float64)
 
 
+def require_length(given: Any, n_rows: int, role: str) -> None:
+    shape = given.shape if hasattr(given, "shape") else np.shape(np.asarray(given, object))
+    if tuple(shape) not in ((n_rows,), (n_rows, 1)):
+        raise DataError(f"{role} has the shape {tuple(shape)}, but X has {n_rows:,} rows.")
+
+
 def _column(X: Any, given: Any, role: str) -> Positions | Coded:
-    if not isinstance(given, str):
-        return from_numpy(_cells(X, given, role))
     table = open_container(X)
-    names = table.positions or {}
-    if given not in names:
-        raise DataError(f"The data has no column {given!r}.{did_you_mean(given, names)}")
-    return table.column(names[given])
+    if isinstance(given, str):
+        names = table.positions or {}
+        if given not in names:
+            raise DataError(f"The data has no column {given!r}.{did_you_mean(given, names)}")
+        column = table.column(names[given])
+        if isinstance(column, Coded) or not (np.abs(column.values) >= _LARGEST_EXACT).any():
+            return column
+        given = X[given] if hasattr(X, "__getitem__") and not isinstance(X, list) else column.values
+    require_length(given, table.n_rows, role)
+    if hasattr(given, "to_frame") and getattr(given.dtype, "kind", "O") == "O":
+        return open_container(given.to_frame()).column(0)  # Text, without an object per row.
+    cells = _cells(given)
+    # Large integers would lose digits on their way through doubles.
+    if cells.dtype.kind in "iu" and (np.abs(cells) >= _LARGEST_EXACT).any():
+        values, codes = np.unique(cells, return_inverse=True)
+        return Coded(codes, values.tolist())
+    return from_numpy(cells)
 
 
-def _cells(X: Any, given: Any, role: str) -> NDArray[Any]:
-    # NumPy would turn a list of mixed types into text.
-    cells = np.asarray(given, None if hasattr(given, "dtype") else object)
-    n_rows = open_container(X).n_rows
-    if cells.size != n_rows or cells.shape[:1] != (n_rows,):
-        raise DataError(f"{role} has the shape {cells.shape}, but X has {n_rows:,} rows.")
-    # Integers beyond 2^53 would lose digits on their way through doubles.
-    is_huge = cells.dtype.kind in "iu" and n_rows and np.abs(cells).max() > 2**53
-    return cells.ravel().astype(object) if is_huge else cells.ravel()
+def _cells(given: Any) -> NDArray[Any]:
+    # Left to itself, NumPy would turn a list of mixed types into text.
+    return np.asarray(given, None if hasattr(given, "dtype") else object).ravel()
 
 
 def _from_positions(column: Positions) -> Labels:
@@ -106,6 +117,12 @@ def _label(cell: object) -> Label | None:
     if isinstance(value, float):
         return int(value) if value.is_integer() else spell_value(value)
     return value if value is None or isinstance(value, str | bool) else value.isoformat()
+
+
+def places_among(values: Iterable[Hashable], known: Sequence[Hashable]) -> NDArray[np.intp]:
+    """The place of each value in `known`, or -1."""
+    places = {value: place for place, value in enumerate(known)}
+    return np.array([places.get(value, -1) for value in values], np.intp)
 
 
 def positive_class(totals: Mapping[Label, float], asked: Label | None = None) -> Label:

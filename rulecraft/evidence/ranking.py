@@ -60,6 +60,10 @@ class Ranking:
         ]
         return Ranking(*sides, 1.0 if weights is None else effective_unit(weights))
 
+    @staticmethod
+    def empty() -> "Ranking":
+        return Ranking.of(np.zeros(0), np.zeros(0, np.bool_))
+
     @property
     def is_defined(self) -> bool:
         return self.positives.total > 0 and self.negatives.total > 0

@@ -1,6 +1,5 @@
 """What a table says about each rule: the rows that reach it, and their true labels."""
 
-from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError
+from rulecraft.evidence.outcomes import places_among
 from rulecraft.frames.containers import open_container
 from rulecraft.frames.encoding import row_values
 from rulecraft.ir import Input, InputType, Target
@@ -55,12 +55,6 @@ def true_values(target: Target, X: Any, y: Any = None) -> NDArray[Any] | None:
     if kind == "number":
         values = [int(v) if v is not None and v.is_integer() else v for v in values]
     return np.fromiter(values, object, len(values))
-
-
-def places_among(values: Iterable[Hashable], known: Sequence[Hashable]) -> NDArray[np.intp]:
-    """The place of each value in `known`, or -1."""
-    places = {value: place for place, value in enumerate(known)}
-    return np.array([places.get(value, -1) for value in values], np.intp)
 
 
 @np.errstate(over="ignore")
