@@ -2,12 +2,13 @@ import io
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import rulecraft as rc
 from tests import strategies
 from tests.analysis.small import japanese, learned, policy
-from tests.support import run_cli, unavailable
+from tests.policies import policies
+from tests.support import EXAMPLES, run_cli, unavailable
 
 
 def texts_of(svg):
@@ -30,8 +31,53 @@ def test_both_sides_of_a_test_are_in_the_users_words():
         'input job: text in ("a", "b")\nif `net pay` <= 2.5 then "no" {"no": 7, "yes": 1}\n'
         'if job = "a" then "yes" {"yes": 4}\notherwise "no" {"no": 2}'
     )
-    expected = {"net pay", "≤ 2.5", "> 2.5 or missing", "b, other or missing", "R1 · 7 of 8 rows"}
+    expected = {
+        "net pay",
+        "≤ 2.5",
+        "> 2.5 or missing",
+        "b (or unlisted or missing)",
+        "R1 · 7 of 8 rows",
+    }
     assert expected | {"14", "6"} <= set(texts_of(rules.plot().svg))
+
+
+def test_a_category_called_other_is_not_taken_for_the_unlisted_ones():
+    rules = rc.parse(
+        'rulecraft 1\npredict y: "no", "yes"\ninput job: text in ("cook", "other", "missing")\n'
+        'if job = "missing" then "no"\nif job = "cook" then "yes"\notherwise "no"'
+    )
+    texts = " | ".join(texts_of(rules.plot().svg))
+    assert '"missing"' in texts and '"other" (or unlisted or' in texts
+
+
+def test_a_policy_is_drawn_and_listed_with_its_values_and_outputs():
+    rules = rc.load(EXAMPLES / "lending.rules")
+    texts = " ".join(texts_of(rules.plot().svg))
+    assert "dti = debt / income" in texts and "A1 · limit = min(3 * income, 20000)" in texts
+    assert "dti > 0.45 or debt > 2 * income" in texts
+    last = rules.to_frame().iloc[-1]
+    assert (last["limit"], last["product"]) == ("floor(income / 500) * 500", "starter")
+    assert "days_known = applied - opened" in rules._repr_html_()
+
+
+def test_a_scorecard_is_drawn_and_listed_as_points():
+    rules = rc.load(EXAMPLES / "risk.rules")
+    assert {"late_payments ≥ 2", "−45", "+20"} <= set(texts_of(rules.plot().svg))
+    frame = rules.to_frame().set_index("rule")
+    assert frame["points"].tolist() == [-18, -45, -10, -25, 20]
+    assert frame.loc["P4", ["condition", "because"]].tolist() == [
+        'grade >= "C"',
+        "Low bureau grade",
+    ]
+    assert "starts at 580 points" in rules._repr_html_()
+
+
+@settings(max_examples=40)
+@given(policies())
+def test_any_policy_is_drawn_and_listed(model):
+    rules = rc.Rules(model)
+    assert texts_of(rules.plot().svg) and texts_of(rules.plot(max_leaves=2).svg)
+    assert len(rules.to_frame()) == rules.n_rules and "<b>" not in rules._repr_html_()
 
 
 def test_a_gap_is_drawn():

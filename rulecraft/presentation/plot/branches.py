@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count, groupby
 
 from rulecraft.analysis.places import Place, Source, places_of
-from rulecraft.ir import Block, Input, Label, Outcome, Score
+from rulecraft.ir import Block, Label, Outcome, Score
 from rulecraft.ir.logic import Test
 from rulecraft.ir.values import EVERYTHING
 from rulecraft.ir.walk import inputs_by_name
@@ -30,8 +29,8 @@ class Branch:
     shares: Counter[Label] = field(default_factory=Counter)  # Rows, or probabilities if none.
 
 
-def grow(block: Block, source: Source) -> Branch:
-    inputs = inputs_by_name(source.model)
+def grow(block: Block, source: Source, as_list: bool = False) -> Branch:
+    """With `as_list`, the top block is drawn as a list, unless it is one input's bands."""
     lines: dict[Place | None, list[Place]] = defaultdict(list)
     for place in places_of(block, source):
         if not place.is_gap or all(place.region.box.values()):
@@ -43,24 +42,24 @@ def grow(block: Block, source: Source) -> Branch:
         if own is not None and own.is_rule:
             branch.rule = own
         else:
-            pending += _attach(branch, lines[own], inputs)
+            pending += _attach(branch, lines[own], as_list and own is None)
     for branch in reversed(in_reading_order(root)):
         _add_up(branch)
     return root
 
 
-def _attach(
-    branch: Branch, lines: list[Place], inputs: Mapping[str, Input]
-) -> list[tuple[Branch, Place | None]]:
+def _attach(branch: Branch, lines: list[Place], as_list: bool) -> list[tuple[Branch, Place | None]]:
     """Hangs a block's lines under the branch, and pairs each line with the branch that it got."""
     tests = [place for place in lines if place.formula is not None]
     runs = [(name, list(run)) for name, run in groupby(tests, _tested_input)]
     has_rivals = lines[-1].arriving.rivals != lines[-1].entry.rivals
-    if len(runs) > _MOST_STEPS or has_rivals or any(name is None for name, _ in runs):
+    is_mixed = has_rivals or any(name is None for name, _ in runs)
+    if is_mixed or len(runs) > (1 if as_list else _MOST_STEPS):
         for number, place in enumerate(lines, 1):
             branch.children.append(Branch(condition_caption(number, place.line.condition)))
         return list(zip(branch.children, lines, strict=True))
     attached: list[tuple[Branch, Place | None]] = []
+    inputs = inputs_by_name(lines[0].source.model)
     for name, run in runs:
         column = inputs[name or ""]
         possible = run[0].arriving.box.get(column.name, EVERYTHING)

@@ -3,11 +3,12 @@
 So the picture grows downwards, and its text stays level and at full size however many leaves.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rulecraft.emit.wording import plain_text
-from rulecraft.ir import Ensemble, Label, Outcome, Score, Use
+from rulecraft.ir import Calculation, Ensemble, Label, Outcome, Score, Use
+from rulecraft.ir.spelling import spell_expression
 from rulecraft.presentation.palette import NUMBER_COLOUR, tint
 from rulecraft.presentation.plot.branches import Branch, in_reading_order
 from rulecraft.presentation.plot.scene import (
@@ -19,15 +20,17 @@ from rulecraft.presentation.plot.scene import (
     Scene,
     Stroke,
     Text,
+    shortened,
     text_width,
     wrapped,
 )
 from rulecraft.support.counting import counted, spell_count
 
-_MARGIN, _PADDING, _LINK, _ROW_GAP = 16.0, 7.0, 18.0, 7.0
-_SMALL, _NORMAL, _LARGE = 11.0, 12.5, 16.0
-_SMALL_LINE, _NORMAL_LINE, _BAR, _CHIP = 14.0, 16.0, 4.0, 24.0
+MARGIN, _PADDING, _LINK, _ROW_GAP = 16.0, 7.0, 18.0, 7.0
+SMALL, NORMAL, _LARGE = 11.0, 12.5, 16.0
+_SMALL_LINE, NORMAL_LINE, _BAR, _CHIP = 14.0, 16.0, 4.0, 24.0
 _WRAP, _WRAP_LISTED, _NARROWEST_SCENE = 190.0, 420.0, 420.0
+_LONGEST_NOTE = 340.0
 _NEUTRAL, _LEADER = "#eef1f5", "#939dab"
 
 
@@ -40,24 +43,23 @@ class _Card:
     count: str
     width: float
     height: float
-    x: float = _MARGIN
+    x: float = MARGIN
     middle: float = 0
     band_top: float = 0
     band: float = 0
 
 
-def lay_out(root: Branch, title: str, subtitle: str, colours: Mapping[Label, str]) -> Scene:
+def lay_out(root: Branch, title: str, notes: Sequence[str], colours: Mapping[Label, str]) -> Scene:
     branches = in_reading_order(root)
     cards = {branch: _card(branch) for branch in branches}
     ends = [branch for branch in branches if not branch.children]
     scene = Scene(title)
     chips_x = _place_across(branches, cards) + _LINK
     outcomes = _Outcomes(ends, colours)
-    heading_width = max(text_width(title, _LARGE, bold=True), text_width(subtitle, _SMALL))
-    scene.width = max(chips_x + outcomes.width, _MARGIN + heading_width, _NARROWEST_SCENE) + _MARGIN
+    scene.width = max(chips_x + outcomes.width, _NARROWEST_SCENE) + MARGIN
     is_coloured = any(end.shares or _label(end) is not None for end in ends)
-    top = _draw_heading(scene, subtitle, colours if is_coloured else {})
-    scene.height = _place_down(branches, cards, top) + _MARGIN
+    top = draw_heading(scene, notes, colours if is_coloured else {})
+    scene.height = _place_down(branches, cards, top) + MARGIN
     for branch in branches:
         _draw_card(scene, branch, cards, colours)
     for end in ends:
@@ -71,13 +73,13 @@ def lay_out(root: Branch, title: str, subtitle: str, colours: Mapping[Label, str
 def _card(branch: Branch) -> _Card:
     heading, text, is_listed = branch.caption
     limit = _WRAP_LISTED if is_listed else _WRAP
-    headings, lines = wrapped(heading, _SMALL, limit), wrapped(text, _NORMAL, limit)
+    headings, lines = wrapped(heading, SMALL, limit), wrapped(text, NORMAL, limit)
     count = spell_count(branch.support) if branch.support is not None and branch.children else ""
-    widths = [text_width(line, _SMALL) for line in headings]
-    widths += [text_width(line, _NORMAL) for line in lines]
+    widths = [text_width(line, SMALL) for line in headings]
+    widths += [text_width(line, NORMAL) for line in lines]
     if count:  # It goes at the end of the shorter outer line.
-        widths[0 if widths[0] <= widths[-1] else -1] += _PADDING + text_width(count, _SMALL)
-    height = _PADDING + _SMALL_LINE * len(headings) + _NORMAL_LINE * len(lines) + _BAR
+        widths[0 if widths[0] <= widths[-1] else -1] += _PADDING + text_width(count, SMALL)
+    height = _PADDING + _SMALL_LINE * len(headings) + NORMAL_LINE * len(lines) + _BAR
     return _Card(headings, lines, count, max(widths) + 2 * _PADDING, height)
 
 
@@ -111,21 +113,24 @@ def _place_down(branches: list[Branch], cards: Mapping[Branch, _Card], top: floa
     return top + cards[branches[0]].band
 
 
-def _draw_heading(scene: Scene, subtitle: str, colours: Mapping[Label, str]) -> float:
-    """The title and the legend. Gives the first free height."""
-    y = _MARGIN + _LARGE
-    scene.texts.append(Text(_MARGIN, y, scene.title, _LARGE, bold=True))
-    y += _SMALL_LINE + 4
-    scene.texts.append(Text(_MARGIN, y, subtitle, _SMALL, MUTED))
+def draw_heading(scene: Scene, notes: Sequence[str], colours: Mapping[Label, str]) -> float:
+    """The title, lines of small print and the legend. Gives the first free height."""
+    scene.width = max(scene.width, text_width(scene.title, _LARGE, bold=True) + 2 * MARGIN)
+    y = MARGIN + _LARGE
+    scene.texts.append(Text(MARGIN, y, scene.title, _LARGE, bold=True))
+    y += 4
+    for note in notes:
+        for line in wrapped(note, SMALL, scene.width - 2 * MARGIN):
+            scene.texts.append(Text(MARGIN, y := y + _SMALL_LINE, line, SMALL, MUTED))
     x = scene.width
     for label, colour in colours.items():
-        width = 15 + text_width(plain_text(label), _NORMAL)
-        if x + width > scene.width - _MARGIN:
-            x, y = _MARGIN, y + _NORMAL_LINE + 5
+        width = 15 + text_width(plain_text(label), NORMAL)
+        if x + width > scene.width - MARGIN:
+            x, y = MARGIN, y + NORMAL_LINE + 5
         scene.boxes.append(Box(x, y - 10, 11, 11, colour, radius=2))
-        scene.texts.append(Text(x + 15, y, plain_text(label), _NORMAL))
+        scene.texts.append(Text(x + 15, y, plain_text(label), NORMAL))
         x += width + 12
-    return y + _NORMAL_LINE
+    return y + NORMAL_LINE
 
 
 def _draw_card(
@@ -137,12 +142,12 @@ def _draw_card(
     y = top + (0.0 if branch.shares else _BAR / 2)
     texts = []
     for line in card.headings:
-        texts.append(Text(left, y := y + _SMALL_LINE, line, _SMALL, MUTED))
+        texts.append(Text(left, y := y + _SMALL_LINE, line, SMALL, MUTED))
     for line in card.lines:
-        texts.append(Text(left, y := y + _NORMAL_LINE, line, _NORMAL))
+        texts.append(Text(left, y := y + NORMAL_LINE, line, NORMAL))
     if card.count:
         beside = min(texts[0], texts[-1], key=lambda each: text_width(each.text, each.size))
-        texts.append(Text(right - _PADDING, beside.y, card.count, _SMALL, MUTED, from_right=True))
+        texts.append(Text(right - _PADDING, beside.y, card.count, SMALL, MUTED, anchor="end"))
     scene.texts += texts
     x = card.x
     for label, colour in colours.items():
@@ -163,14 +168,14 @@ class _Outcomes:
         self.colours = colours
         numbers = [number for end in ends if (number := _number(end)) is not None]
         self.lowest, self.highest = min(numbers, default=0.0), max(numbers, default=0.0)
-        self.chip = max(text_width(_outcome(end), _NORMAL, True) for end in ends) + 2 * _PADDING
-        self.width = self.chip + _PADDING + max(text_width(_note(end), _SMALL) for end in ends)
+        self.chip = max(text_width(_outcome(end), NORMAL, True) for end in ends) + 2 * _PADDING
+        self.width = self.chip + _PADDING + max(text_width(_note(end), SMALL) for end in ends)
 
     def draw(self, scene: Scene, end: Branch, x: float, middle: float) -> None:
         scene.boxes.append(Box(x, middle - _CHIP / 2, self.chip, _CHIP, *self._colours(end), 5))
-        scene.texts.append(Text(x + _PADDING, middle + 4.5, _outcome(end), _NORMAL, INK, True))
+        scene.texts.append(Text(x + _PADDING, middle + 4.5, _outcome(end), NORMAL, INK, True))
         if note := _note(end):
-            scene.texts.append(Text(x + self.chip + _PADDING, middle + 4, note, _SMALL, MUTED))
+            scene.texts.append(Text(x + self.chip + _PADDING, middle + 4, note, SMALL, MUTED))
 
     def _colours(self, end: Branch) -> tuple[str, str]:
         if (number := _number(end)) is not None:
@@ -194,10 +199,11 @@ def _label(end: Branch) -> Label | None:
     """The rule's label, or the class that a leaf of a forest favours."""
     if end.rule is None:
         return None
-    then, value = end.rule.line.then, end.rule.value
+    then = end.rule.line.then
     if isinstance(then, Score) and len(then.values) > 1:
         return end.rule.source.model.target.classes[then.values.index(max(then.values))]
-    return None if isinstance(value, float) else value
+    value = then.value if isinstance(then, Outcome | Calculation) else None
+    return value if isinstance(value, str | int) else None
 
 
 def _outcome(end: Branch) -> str:
@@ -205,7 +211,10 @@ def _outcome(end: Branch) -> str:
         return f"{counted(end.n_rules, 'rule')} …"
     then, number = end.rule.line.then, _number(end)
     if isinstance(then, Use) and isinstance(then.model.body, Ensemble):
-        return counted(len(then.model.body.members), "tree")
+        used = then.model.body
+        return "scorecard" if used.is_scorecard else counted(len(used.members), "tree")
+    if isinstance(then, Calculation) and not isinstance(then.value, str | int):
+        return shortened(spell_expression(then.value), NORMAL, _WRAP)
     if number is not None:
         return f"{number:+.4g}" if isinstance(then, Score) else f"{number:,.7g}"
     best = f" {max(then.values):.3g}" if isinstance(then, Score) else ""
@@ -221,4 +230,6 @@ def _note(end: Branch) -> str:
         if label is not None and end.shares and end.shares[label] != end.support:
             rows = f"{spell_count(end.shares[label])} of {rows}"
         parts.append(rows)
-    return " · ".join(parts)
+    for name, value in () if end.rule is None else end.rule.line.outputs:
+        parts.append(f"{plain_text(name)} = {spell_expression(value)}")
+    return shortened(" · ".join(parts), SMALL, _LONGEST_NOTE)

@@ -16,6 +16,7 @@ _POINTS_PER_INCH = 72  # So that a point is one of the scene's pixels.
 _SHARPNESS = 2.0
 _MOST_PIXELS, _LONGEST_SIDE = 80e6, 60_000
 _FIRST_FONT = "DejaVu Sans"  # It comes with matplotlib.
+_SIDES = {"start": "left", "middle": "center", "end": "right"}
 
 
 def draw_png(scene: Scene) -> bytes:
@@ -40,7 +41,7 @@ def _draw(figure: Figure, scene: Scene, fonts: list[str]) -> None:
         [stroke.points for stroke in scene.strokes],
         colors=[stroke.colour for stroke in scene.strokes],
         linestyles=[":" if stroke.dotted else "-" for stroke in scene.strokes],
-        linewidths=1,
+        linewidths=[stroke.width for stroke in scene.strokes],
         zorder=0,
     )
     boxes = [
@@ -49,8 +50,8 @@ def _draw(figure: Figure, scene: Scene, fonts: list[str]) -> None:
     ]
     axes.add_collection(strokes, autolim=False)
     axes.add_collection(PatchCollection(boxes, match_original=True), autolim=False)
-    for x, y, text, size, colour, bold, from_right in scene.texts:
-        weight, side = "bold" if bold else "normal", "right" if from_right else "left"
+    for x, y, text, size, colour, bold, anchor in scene.texts:
+        weight, side = "bold" if bold else "normal", _SIDES[anchor]
         axes.text(
             x, y, text, size=size, c=colour, family=fonts, weight=weight, ha=side, parse_math=False
         )

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
@@ -37,13 +37,14 @@ class Text(NamedTuple):
     size: float
     colour: str = INK
     bold: bool = False
-    from_right: bool = False
+    anchor: Literal["start", "middle", "end"] = "start"
 
 
 class Stroke(NamedTuple):
     points: list[tuple[float, float]]
     dotted: bool = False
     colour: str = RULE
+    width: float = 1
 
 
 @dataclass
@@ -77,3 +78,9 @@ def wrapped(text: str, size: float, width: float) -> list[str]:
             lines[-1] += piece
             used += text_width(piece, size)
     return [line.rstrip() for line in lines if line]
+
+
+def shortened(text: str, size: float, width: float) -> str:
+    """As much of the text as fits on one line."""
+    lines = wrapped(text, size, width)
+    return text if len(lines) < 2 else f"{lines[0]} …"
