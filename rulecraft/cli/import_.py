@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulecraft.api.decision_tables import is_decision_table, load_decision_table
 from rulecraft.cli.audit_options import load_rules
 from rulecraft.cli.output import check_rules_output, output_option, protect_inputs, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import LimitError, ModelError, ParameterError
 from rulecraft.ir import Label
 from rulecraft.rules import Rules
+from rulecraft.storage import Loader
 from rulecraft.support.files import read_bytes
 from rulecraft.support.limits import MODEL_FILE_BYTES
 from rulecraft.tables.options import ReadOptions
@@ -67,10 +69,11 @@ def _lets(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
 @click.option("--trust-pickle", is_flag=True, help="Open a pickle, which can run any code.")
 @table_options
 def command(file: Path, output: Path | None, reading: ReadOptions, **options: Any) -> None:
-    """Turn a saved model into rules on the raw columns.
+    """Turn a saved model into rules on the raw columns, or read a decision table.
 
     FILE is a LightGBM model (text or JSON dump), an XGBoost model (.ubj or .json), a CatBoost
-    model (.cbm or .json), or a pickle of any supported model or Pipeline.
+    model (.cbm or .json), a pickle of any supported model or Pipeline, or a decision table
+    (.xlsx or .csv).
 
     \b
     Example:
@@ -78,7 +81,22 @@ def command(file: Path, output: Path | None, reading: ReadOptions, **options: An
           --let 'dti = debt / income' -o model.rules
     """
     check_rules_output(output, file, options["data"], options["round_to"])
-    write_rules(_import_model(file, reading, **options), output)
+    if is_decision_table(file):
+        rules = _import_table(file, output, reading, **options)
+    else:
+        rules = _import_model(file, reading, **options)
+    write_rules(rules, output)
+
+
+def _import_table(
+    file: Path, output: Path | None, reading: ReadOptions, target: str | None, **others: Any
+) -> Rules:
+    if any(others.values()):
+        raise ParameterError("A decision table takes only --target and the options for reading.")
+    loader = Loader()
+    rules = load_decision_table(file, loader, reading, target)
+    protect_inputs(output, *loader.files)
+    return rules
 
 
 def load_or_import(

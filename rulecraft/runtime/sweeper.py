@@ -26,7 +26,7 @@ from rulecraft.runtime.lanes import Lanes, plan_lanes
 from rulecraft.trees import LEAF, Floats, Indices, Trees
 
 BLOCK = 256
-_MAX_LEAVES = 256
+MAX_LEAVES = 256
 _COUNTED_BINS = 16  # Up to here, comparing with every cut in vectors beats searching.
 _COLUMNS_AHEAD = 8  # In a row-major table, that is the next cache line.
 _SPLIT = np.dtype(
@@ -92,7 +92,7 @@ def _unfold(trees: Trees) -> _Unfolded | None:
         nodes, owners, places = nodes[inner], owners[inner], places[inner]
         earlier = n_splits[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
         n_splits += np.bincount(owners, minlength=n_trees)
-        if n_splits.max() >= _MAX_LEAVES:
+        if n_splits.max() >= MAX_LEAVES:
             return None
         nodes = np.stack([trees.left[nodes], trees.right[nodes]], axis=1).ravel()
         owners, places = owners.repeat(2), np.stack([places, earlier + 1], axis=1).ravel()

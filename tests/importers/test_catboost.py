@@ -30,15 +30,16 @@ from tests.real_tables import real_table
 from tests.support import run_cli
 
 QUIET = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
-# CatBoost combines features by default only from 200 iterations on.
-SMALL = QUIET | {"iterations": 8, "depth": 4, "max_ctr_complexity": 4, "learning_rate": 0.3}
+# By default CatBoost combines features only from 200 iterations on, and sparingly.
+COMBINING = {"max_ctr_complexity": 4, "model_size_reg": 0}
+SMALL = QUIET | {"iterations": 8, "depth": 4, "learning_rate": 0.3} | COMBINING
 MODES = [
     {},
     {"nan_mode": "Max"},
     {"one_hot_max_size": 4},
     {"grow_policy": "Depthwise"},
     {"grow_policy": "Lossguide", "max_leaves": 6},
-    {"simple_ctr": ["Buckets", "BinarizedTargetMeanValue", "Counter:Prior=1/3"]},
+    {"simple_ctr": ["Buckets", "BinarizedTargetMeanValue", "Counter:Prior=0.4"]},
     {"combinations_ctr": ["Borders:TargetBorderCount=1:Prior=0.3", "Buckets"], "depth": 6},
 ]
 

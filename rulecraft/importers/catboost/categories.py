@@ -82,7 +82,10 @@ class Names:
         if not self.feature.steps:
             column.category_names = {**(column.category_names or {}), **names}
         kind = "text" if self._is_text else "number"
-        return self.feature.then(Expect(kind, list(table)), Lookup(table, None, gap))
+        # A value that no tree singles out is still no stranger to the model.
+        ordinary = column.distinct_values() if self._is_text else []
+        known = list(dict.fromkeys([*ordinary, *table]))
+        return self.feature.then(Expect(kind, known), Lookup(table, None, gap))
 
     def _spelled_twice(self, first: str, second: str) -> UnsupportedError:
         return UnsupportedError(
