@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rulecraft.analysis.box_index import BoxIndex
 from rulecraft.analysis.regions import Budget, example_value, find_region, intersection
-from rulecraft.ir import NO_DECISION, Block, Input, Label, Line, Model, Outcome, Use, Value
-from rulecraft.ir.logic import AllOf, Formula, Test, negation, tests_in
+from rulecraft.ir import (
+    NO_DECISION,
+    And,
+    Block,
+    Calculation,
+    Condition,
+    Input,
+    Label,
+    Line,
+    Model,
+    Not,
+    Or,
+    Outcome,
+    Use,
+    Value,
+)
+from rulecraft.ir.logic import AllOf, Formula, Test, formula_of, negation, tests_in
 from rulecraft.ir.paths import Possible, arrivals, narrowed
 from rulecraft.ir.values import EVERYTHING, MISSING, ValueSet
 from rulecraft.ir.walk import walk
@@ -121,9 +138,28 @@ class Source(NamedTuple):
     model: Model
     prefix: str = ""
     file: str | None = None
+    # For a model, the variable behind each name that stands for another (see `solver.scopes`).
+    names_in: Callable[[Model], Mapping[str, str]] | None = None
 
     def used_by(self, rule: Line, use: Use) -> Source:
-        return Source(use.model, f"{self.prefix}{rule.name}.", use.path)
+        return Source(use.model, f"{self.prefix}{rule.name}.", use.path, self.names_in)
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        return {} if self.names_in is None else self.names_in(self.model)
+
+    def formula(self, condition: Condition) -> Formula:
+        return formula_of(_renamed(condition, self.names))
+
+
+def _renamed(condition: Condition, names: Mapping[str, str]) -> Condition:
+    if not names:
+        return condition
+    if isinstance(condition, And | Or):
+        return replace(condition, parts=tuple(_renamed(part, names) for part in condition.parts))
+    if isinstance(condition, Not):
+        return Not(_renamed(condition.part, names))
+    return replace(condition, input=names.get(condition.input, condition.input))
 
 
 @dataclass(slots=True, eq=False)
@@ -152,7 +188,11 @@ class Place:
 
     @property
     def value(self) -> Label | float | None:
-        return self.line.then.value if isinstance(self.line.then, Outcome) else None
+        """The label or number that the line states. None if it has to be worked out."""
+        then = self.line.then
+        if isinstance(then, Calculation) and isinstance(then.value, str | int):
+            return then.value
+        return then.value if isinstance(then, Outcome) else None
 
     @property
     def shares(self) -> dict[Label, float]:
@@ -185,20 +225,29 @@ def places_of(
     return places
 
 
-def rules_of(model: Model) -> list[Place]:
+def rules_of(model: Model | Source) -> list[Place]:
     """The places that decide, those of used rules included. Each row takes exactly one.
 
     A bare ensemble is one nameless place that uses it.
     """
-    body = model.body
-    block = body if isinstance(body, Block) else Block((Line(None, Use("", model)),))
-    return [place for place in places_of(block, Source(model)) if place.is_rule]
+    source = model if isinstance(model, Source) else Source(model)
+    body = source.model.body
+    block = body if isinstance(body, Block) else Block((Line(None, Use("", source.model)),))
+    return [place for place in places_of(block, source) if place.is_rule]
 
 
 def _places_in(lines: Sequence[Line], source: Source, parent: Place | None) -> Iterator[Place]:
     box, tests, outer = EVERYWHERE if parent is None else parent.region
     own = _Rivals(source.model)
-    for line, formula, possible, is_settled in arrivals(lines, box):
+    tested = lines
+    if names := source.names:
+        tested = [
+            line
+            if line.condition is None
+            else replace(line, condition=_renamed(line.condition, names))
+            for line in lines
+        ]
+    for line, (_, formula, possible, is_settled) in zip(lines, arrivals(tested, box), strict=True):
         arriving = Region(possible, tests, (*outer, (own, len(own.boxes))) if own.boxes else outer)
         yield Place(line, source, formula, parent, arriving, arriving.where(formula), is_rule=False)
         if formula is not None and not is_settled:
@@ -213,9 +262,10 @@ def _closed(block: Block) -> Sequence[Line]:
     return *block.lines, Line(None, NO_DECISION, number=last.number)
 
 
-def sources_of(model: Model) -> list[Source]:
+def sources_of(model: Model | Source) -> list[Source]:
     """The model and each model that it uses, once, under the first line that uses it."""
-    sources, seen = [Source(model)], {id(model)}
+    top = model if isinstance(model, Source) else Source(model)
+    sources, seen = [top], {id(top.model)}
     for source in sources:
         if isinstance(source.model.body, Block):
             for _, line in walk(source.model.body):

@@ -27,6 +27,10 @@ class OutOfBudget(Exception):
     """The search stopped before it had an answer."""
 
 
+class Unsettled(OutOfBudget):
+    """The search gave up on some arithmetic, and more steps would not help."""
+
+
 class Budget:
     """Steps that searches may still take. Steps, unlike seconds, are the same on any machine."""
 
