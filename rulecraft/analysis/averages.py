@@ -45,8 +45,9 @@ def _own(rule: Line, classes: tuple[Label, ...]) -> Average:
     then = rule.then
     if isinstance(then, Score):
         rows, values = then.rows, then.values
+    elif not isinstance(then, Outcome):  # What a rule computes has no average without data.
+        rows, values = 0.0, (0.0,) * max(len(classes), 1)
     else:
-        assert isinstance(then, Outcome)
         rows = then.support
         values = (then.value,) if isinstance(then.value, float) else then.probabilities(classes)
     return Average(1.0 if rows is None else max(rows, _LEAST_WEIGHT), values)

@@ -3,30 +3,24 @@
 Sampled rows almost never sit on a threshold, which is where exporters go wrong.
 """
 
-import math
 import random
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 
+from rulecraft.analysis.edges import Edge, derived_edges, input_edges, pattern_edges
 from rulecraft.analysis.places import Place, Region, Source, places_of
 from rulecraft.analysis.regions import Budget, OutOfBudget, example_value
+from rulecraft.analysis.solver import Solver, Witness
+from rulecraft.analysis.solver.cases import Cases
+from rulecraft.analysis.solver.graph import Graph
+from rulecraft.analysis.solver.scopes import Translation
 from rulecraft.compiler import executable
-from rulecraft.ir import Block, Input, Model, Use, Value
+from rulecraft.ir import Block, Choice, InputType, Model, RawScore, Use, Value
 from rulecraft.ir.logic import AllOf, Formula, Test, all_of, negation, tests_in
-from rulecraft.ir.paths import Possible
-from rulecraft.ir.phrasing import cut_literal
-from rulecraft.ir.values import (
-    DOMAINS,
-    MISSING,
-    PRESENT,
-    ValueSet,
-    after,
-    before,
-    position_of,
-    value_at,
-)
-from rulecraft.ir.walk import blocks_of, inputs_by_name, uses_in, walk
+from rulecraft.ir.reading import read_value
+from rulecraft.ir.values import MISSING, PRESENT, ValueSet
+from rulecraft.ir.walk import blocks_of, results_of, uses_in, walk
 
 Row = dict[str, Value | None]
 
@@ -37,8 +31,17 @@ _MOST_WORK = 3_000_000
 _LINES_PER_TREE = 10  # A long policy counts as a tree for every so many lines that a row meets.
 _STEPS_PER_SEARCH = 20_000
 _USUAL_ROWS_PER_LINE = 4
-_HIRAGANA, _KATAKANA = range(0x3041, 0x3097), range(0x30A1, 0x30F7)
-_OTHER_KANA = dict(zip([*_HIRAGANA, *_KATAKANA], [*_KATAKANA, *_HIRAGANA], strict=True))
+# A row for a derived value takes a longer search. These bound one, and all of them together.
+_STEPS_PER_DERIVED_SEARCH = 1_000_000
+_STEPS_FOR_DERIVED = 12_000_000
+_ROWS_PER_CALCULATION = 4
+_ROWS_PER_MARKER = 6
+# Mostly whole numbers that do not divide each other, which is what shows an integer division.
+_OPERANDS: dict[InputType, list[Value | None]] = {
+    "number": [3.0, 7.0, 41.0, 100.0, 2500.0, 65537.0, -11.0],
+    "date": [date(2019, 12, 31), date(2020, 2, 29), date(2024, 3, 31), date(1969, 7, 20)],
+}
+_AWKWARD_OPERANDS: list[Value | None] = [None, 0.0, -7.0, 2.5, -0.1]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ class Boundary:
     tests: int  # Lines with a condition.
     tests_probed: int
     sampled: bool  # Whether the limit left some rows out.
+    # Rows with a cell as the input records it: a missing marker or another spelling. Such a cell
+    # may be a text whatever the input's type.
+    marked_rows: Sequence[Row] = ()
 
 
 def boundary_rows(model: Model, limit: int | None = None) -> Boundary:
@@ -60,10 +66,19 @@ def boundary_rows(model: Model, limit: int | None = None) -> Boundary:
     builder = _RowBuilder(model)
     has_test = [line.condition is not None for block in blocks for _, line in walk(block)]
     share = min(1.0, limit / (_USUAL_ROWS_PER_LINE * len(has_test)))
-    places = [p for p in _places(model, None) if share == 1 or builder.random.random() < share]
-    builder.learn_fillers(places)
-    builder.random.shuffle(places)
 
+    def sample(places: Iterator[Place], keeps_few: bool) -> list[Place]:
+        found = list(places)
+        if share < 1 and not (keeps_few and len(found) * _USUAL_ROWS_PER_LINE < limit / 2):
+            found = [place for place in found if builder.random.random() < share]
+        builder.learn_fillers(found)
+        builder.random.shuffle(found)
+        return found
+
+    # The rules come first: the models whose values they test may be a thousand times their size.
+    inner = _let_blocks(model)
+    places = sample(_places(builder.source, None), keeps_few=bool(inner))
+    places += sample((p for block in inner for p in places_of(block, builder.source)), False)
     rows: list[Row] = []
     probed = 0
     for place in places:
@@ -71,11 +86,24 @@ def boundary_rows(model: Model, limit: int | None = None) -> Boundary:
         probed += place.formula is not None
         if len(rows) > limit:
             break
-    return Boundary(rows[:limit], sum(has_test), probed, share < 1 or len(rows) > limit)
+    is_sample, rows = share < 1 or len(rows) > limit, rows[:limit]
+    return Boundary(rows, sum(has_test), probed, is_sample, builder.marked(rows)[:limit])
 
 
 def _all_blocks(model: Model) -> list[Block]:
-    return [*blocks_of(model), *(b for use in uses_in(model) for b in blocks_of(use.model))]
+    used = [block for use in uses_in(model) for block in blocks_of(use.model)]
+    return [*blocks_of(model), *used, *_let_blocks(model)]
+
+
+def _let_blocks(model: Model) -> list[Block]:
+    """Those of the other models whose values the rules use."""
+    blocks: dict[int, Block] = {}
+    for let in model.lets:
+        if isinstance(let.expression, Choice):
+            blocks[id(let.expression.block)] = let.expression.block
+        elif isinstance(let.expression, RawScore):
+            blocks |= {id(each.block): each.block for each in let.expression.ensemble.members}
+    return list(blocks.values())
 
 
 def _lines_met(block: Block) -> int:
@@ -87,60 +115,120 @@ def _lines_met(block: Block) -> int:
     return sum(counts) // len(counts)
 
 
-def _places(model: Model, caller: Place | None) -> Iterator[Place]:
-    for block in blocks_of(model):
-        for place in places_of(block, Source(model), caller):
+def _places(source: Source, caller: Place | None) -> Iterator[Place]:
+    for block in blocks_of(source.model):
+        for place in places_of(block, source, caller):
             yield place
             if isinstance(place.line.then, Use):  # In the executable form, of an ensemble.
-                yield from _places(place.line.then.model, place)
+                yield from _places(source._replace(model=place.line.then.model), place)
 
 
 class _RowBuilder:
     def __init__(self, model: Model) -> None:
-        self.inputs = inputs_by_name(model)
+        self.graph = graph = Graph(model.inputs)
+        self.translation = Translation(graph, model, {})
+        self.source = Source(model, names_in=lambda _: self.translation.names)
+        self.solver = Solver(graph)
         self.random = random.Random(0)
-        self.fillers = {name: [example_value(c, PRESENT)] for name, c in self.inputs.items()}
+        self.fillers = {name: [value] for name, value in self.solver.plain_row.items()}
         self.examples: dict[tuple[str, ValueSet], Value | None] = {}
+        self.steps_for_derived = _STEPS_FOR_DERIVED
+        computed = (each for each in graph.operations.values() if not isinstance(each, Cases))
+        self.operands = {name for each in computed for name in each.operands} & graph.inputs.keys()
+        for name in self.operands:
+            self.fillers[name] += _OPERANDS.get(graph.inputs[name].type, [])
 
     def learn_fillers(self, places: list[Place]) -> None:
         """Free inputs take varied ordinary values, so that a row also exercises other trees."""
         for place in places:
             for test in tests_in(place.formula) if place.formula is not None else ():
                 for side in (test.values & PRESENT, PRESENT - test.values):
-                    if side and not (side.texts and side.base):
+                    if side and not (side.texts and side.base) and test.input in self.fillers:
                         self.fillers[test.input].append(self._example(test.input, side))
 
     def rows_at(self, place: Place) -> Iterator[Row]:
-        if place.is_rule and (box := _witness(place.region)) is not None:
-            yield self._row(box)
-        for test, others in _sensitised(place.formula, ()) if place.formula is not None else ():
-            name = test.input
-            for value in _edge_values(self.inputs[name], test.values):
-                only = MISSING if value is None or value != value else ValueSet.of([value])
+        if place.is_rule and (witness := self._witness(place.region)) is not None:
+            yield self._row(witness)
+            yield from self._calculation_rows(place, witness)
+        for test, others in self._tests_of(place.formula) if place.formula is not None else ():
+            for name, only, cell in self._edges(test):
                 pinned = place.arriving.where(Test(name, only))
-                box = _witness(pinned.where(all_of(others))) if others else None
-                if (box := box or _witness(pinned)) is not None:
-                    yield self._row(box, skip=name) | {name: value}
+                witness = self._witness(pinned.where(all_of(others))) if others else None
+                if (witness := witness or self._witness(pinned)) is not None:
+                    yield self._row(witness, cell)
 
-    def _row(self, region: Possible, skip: str | None = None) -> Row:
+    def _tests_of(self, formula: Formula) -> Iterator[tuple[Test, tuple[Formula, ...]]]:
+        """`_sensitised`, which goes on into the conditions that lets and comparisons hold."""
+        pending, seen = list(_sensitised(formula, ()))[::-1], set[str]()
+        while pending:
+            test, others = pending.pop()
+            yield test, others
+            operation = self.graph.operations.get(test.input)
+            if (
+                isinstance(operation, Cases)
+                and len(operation.lines) == 2
+                and test.input not in seen
+            ):
+                seen.add(test.input)
+                pending += _sensitised(operation.lines[0][0] or all_of([]), others)
+
+    def _edges(self, test: Test) -> list[Edge]:
+        if (column := self.graph.inputs.get(test.input)) is not None:
+            return input_edges(column, test.values)
+        return [*derived_edges(self.graph, test), *pattern_edges(self.graph, test.input)]
+
+    def _calculation_rows(self, rule: Place, witness: Witness) -> Iterator[Row]:
+        """More rows for a rule that computes something, with varied and awkward operands."""
+        results = [self.translation.variable(each) for each in results_of(rule.line)]
+        names = frozenset[str]().union(*map(self.graph.inputs_under, results))
+        for _ in range(_ROWS_PER_CALCULATION if names else 0):
+            yield self._row(witness)
+        for name in sorted(names & self.operands):
+            is_number = self.graph.inputs[name].type == "number"
+            for value in _AWKWARD_OPERANDS if is_number else [None]:
+                only = MISSING if value is None else ValueSet.of([value])
+                if (found := self._witness(rule.region.where(Test(name, only)))) is not None:
+                    yield self._row(found)
+
+    def marked(self, rows: list[Row]) -> list[Row]:
+        """Each recorded cell, in some of the rows that hold what it stands for."""
+        marked = []
+        for name, column in self.graph.inputs.items():
+            for cell in (*column.missing, *dict(column.spellings)):
+                value = read_value(column, cell)
+                alike = [row for row in rows if row[name] == value] or rows
+                chosen = self.random.sample(alike, min(len(alike), _ROWS_PER_MARKER))
+                marked += [row | {name: cell} for row in chosen]
+        return marked
+
+    def _row(self, witness: Witness, cells: Row | None = None) -> Row:
+        row: Row = dict(witness.solved) | (cells or {})
+        box = self.solver.bounds(witness.box) if self.graph.unread else witness.box
         return {
-            name: self._example(name, region[name])
-            if name in region and name != skip
+            name: row[name]
+            if name in row
+            else self._example(name, box[name])
+            if name in box
             else self.random.choice(fillers)
             for name, fillers in self.fillers.items()
         }
 
     def _example(self, name: str, values: ValueSet) -> Value | None:
         if (name, values) not in self.examples:
-            self.examples[name, values] = example_value(self.inputs[name], values)
+            self.examples[name, values] = example_value(self.graph.inputs[name], values)
         return self.examples[name, values]
 
-
-def _witness(region: Region) -> Possible | None:
-    try:
-        return region.witness(Budget(_STEPS_PER_SEARCH))
-    except OutOfBudget:  # Costs one row; the coverage that is reported is measured.
-        return None
+    def _witness(self, region: Region) -> Witness | None:
+        extra = (
+            min(self.steps_for_derived, _STEPS_PER_DERIVED_SEARCH) if self.graph.operations else 0
+        )
+        budget = Budget(_STEPS_PER_SEARCH + extra)
+        try:
+            return self.solver.witness(region, budget)
+        except OutOfBudget:  # Costs one row; the coverage that is reported is measured.
+            return None
+        finally:
+            self.steps_for_derived -= max(0, extra - budget.steps)
 
 
 def _sensitised(
@@ -153,29 +241,3 @@ def _sensitised(
     neutral = [part if isinstance(formula, AllOf) else negation(part) for part in formula.parts]
     for index, part in enumerate(formula.parts):
         yield from _sensitised(part, (*others, *neutral[:index], *neutral[index + 1 :]))
-
-
-def _edge_values(column: Input, values: ValueSet) -> list[Value | None]:
-    kind = column.type
-    if kind == "text":
-        listed = sorted(values.texts)
-        known = next((level for level in column.levels if level not in values.texts), "")
-        look_alikes = [other for text in listed[:3] for other in _look_alikes(text)]
-        return list(dict.fromkeys([None, "(unseen)", known, *look_alikes, *listed]))
-    lowest, highest = DOMAINS[kind]
-    positions = [lowest, highest] if kind != "date" else []
-    for cut in values.cuts:
-        literal = position_of(cut_literal(cut, kind)[0])
-        positions += [literal, before(literal, kind), after(literal, kind)]
-    edges = [value_at(at, kind) for at in dict.fromkeys(positions) if lowest <= at <= highest]
-    return [None, *([math.nan] if kind == "number" else []), *edges]
-
-
-def _look_alikes(text: str) -> list[str]:
-    """Spellings that some engine's default collation takes for the same text."""
-    return [
-        text.swapcase(),
-        text + " ",
-        text.translate(_OTHER_KANA),
-        unicodedata.normalize("NFKC", text),
-    ]

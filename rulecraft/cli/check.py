@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from rulecraft.analysis.check import check
-from rulecraft.api import load
 from rulecraft.cli.audit_options import (
     budget_option,
+    load_rules,
     read_for,
     require_data,
     target_option,
@@ -22,6 +22,23 @@ from rulecraft.tables.options import ReadOptions
 @model_argument
 @click.option("--data", metavar="DATA", help="Also count each rule's rows, and test its evidence.")
 @target_option
+@click.option(
+    "--increasing",
+    multiple=True,
+    metavar="COL",
+    help="Prove that raising this input never lowers the result; repeat it for several.",
+)
+@click.option(
+    "--decreasing",
+    multiple=True,
+    metavar="COL",
+    help="Prove that raising it never raises the result.",
+)
+@click.option(
+    "--positive",
+    metavar="LABEL",
+    help="The label whose probability is that result. Default: the second of two.",
+)
 @budget_option
 @json_option
 @table_options
@@ -29,21 +46,33 @@ def command(
     model: Path,
     data: str | None,
     target: str | None,
+    increasing: tuple[str, ...],
+    decreasing: tuple[str, ...],
+    positive: str | None,
     budget: int | None,
     as_json: bool,
     reading: ReadOptions,
 ) -> None:
     """Find gaps, dead rules and contradictions in MODEL, by proof over all possible rows.
 
-    Exit status 1 means a finding, or a question that the budget left undecided.
+    Exit status 1 means a finding, or a question that was left undecided.
+
+    \b
+    Example:
+      rulecraft check policy.rules --data loans.csv --increasing income
     """
     require_data(data, target=target)
-    rules = load(model)
-    if data is None:
-        result = check(rules, budget=budget)
-    else:
-        table = read_for(data, reading, rules, labelled=True, target=target)
-        result = check(rules, table.data, table.labels, budget=budget)
+    (rules,), _ = load_rules([model])
+    table = None if data is None else read_for(data, reading, rules, labelled=True, target=target)
+    result = check(
+        rules,
+        table and table.data,
+        table and table.labels,
+        budget=budget,
+        increasing=increasing,
+        decreasing=decreasing,
+        positive=positive,
+    )
     write_audit(result, as_json)
     if not result.ok:
         raise SystemExit(FINDING)

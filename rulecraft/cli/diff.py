@@ -30,6 +30,14 @@ if TYPE_CHECKING:
 @click.argument("new", type=click.Path(path_type=Path))
 @click.option("--data", metavar="DATA", help="Also count the rows of this table that change.")
 @click.option(
+    "--target",
+    metavar="COL",
+    help="The column of outcomes, for each swap's rate. Default: a target of two labels.",
+)
+@click.option(
+    "--positive", metavar="LABEL", help="The outcome to give the rate of. Default: the rarest."
+)
+@click.option(
     "--rows",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the rows that change to this .csv, .parquet or .xlsx file.",
@@ -49,6 +57,8 @@ def command(
     old: Path,
     new: Path,
     data: str | None,
+    target: str | None,
+    positive: str | None,
     rows: Path | None,
     verbatim: bool,
     limit: int,
@@ -58,20 +68,31 @@ def command(
 ) -> None:
     """Show where the rules in OLD and NEW decide differently, or prove that they never do.
 
-    Exit status 0 means proven equivalent, and 1 different or undecided.
+    Exit status 0 means that every row is proven to keep its decision, outputs and reasons, and 1
+    different or undecided.
+
+    \b
+    Example:
+      rulecraft diff signed.rules draft.rules --data loans.csv --target defaulted
     """
-    require_data(data, rows=rows)
+    require_data(data, rows=rows, target=target, positive=positive)
     (before, after), files = load_rules([old, new])
     protect_inputs(rows, data, *files)
-    table = None if data is None else read_for(data, reading, after, old=before)
-    result = diff(before, after, table and table.data, limit=limit, budget=budget)
+    table = None
+    if data is not None:
+        labelled = len(after.classes) == 2 or target is not None
+        table = read_for(
+            data, reading, after, old=before, labelled=labelled, target=target, any_outcome=True
+        )
+    X, y = table and table.data, table and table.labels
+    result = diff(before, after, X, y, positive=positive, limit=limit, budget=budget)
     if rows is not None and table is not None:
         from rulecraft.tables.writing import write_table
 
         changed = _changed_rows(table, result.changed_positions, old=before, new=after)
         write_table(changed, rows, verbatim=verbatim)
     write_audit(result, as_json)
-    if not result.equivalent:
+    if not result.ok:
         raise SystemExit(FINDING)
 
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from rulecraft.api import load
-from rulecraft.cli.audit_options import read_for, write_audit
+from rulecraft.cli.audit_options import load_rules, read_for, write_audit
 from rulecraft.cli.output import json_option, model_argument
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import ParameterError
@@ -25,7 +24,7 @@ from rulecraft.tables.options import ReadOptions
 @table_options
 def command(model: Path, data: str, row: int | None, as_json: bool, reading: ReadOptions) -> None:
     """Show why the rules in MODEL decide as they do for one row of the table DATA."""
-    rules = load(model)
+    (rules,), _ = load_rules([model])
     table = read_for(data, reading, rules)
     if row is None and table.n_rows != 1:
         raise ParameterError(f"{data} has {table.n_rows:,} rows. Choose one with --row.")

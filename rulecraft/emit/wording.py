@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
 
-from rulecraft.ir import Condition, Input, Label, Value
+from rulecraft.ir import Condition, Inline, Input, IsMissing, Label, Value
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, conjunction
-from rulecraft.ir.spelling import spell_name, spell_value
+from rulecraft.ir.spelling import spell_condition, spell_name, spell_value
 from rulecraft.ir.values import EVERYTHING
 from rulecraft.support.counting import spell_count
 
@@ -31,11 +31,25 @@ def plain_text(value: Value | Label | None) -> str:
 
 
 def spell_cell(name: str, value: Value | None) -> str:
-    return spell_name(name) + (" is missing" if value is None else f" = {spell_value(value)}")
+    if value is None:
+        return spell_condition(IsMissing(name))
+    if isinstance(name, Inline) and isinstance(value, bool):
+        return f"{name} is {spell_value(value)}"
+    return f"{spell_name(name)} = {spell_value(value)}"
 
 
 def spell_row(row: Mapping[str, Value | None], names: Iterable[str] | None = None) -> str:
     return ", ".join(spell_cell(name, row[name]) for name in (row if names is None else names))
+
+
+def spell_example(
+    row: Mapping[str, Value | None] | None,
+    names: Iterable[str],
+    derived: Mapping[str, Value | None],
+) -> str:
+    """The inputs that matter, and in parentheses the values that the rules derive from them."""
+    text = spell_row(row, names) if row else ""
+    return f"{text} ({spell_row(derived)})" if text and derived else text
 
 
 def spell_decision(value: Value | Label | None) -> str:

@@ -129,13 +129,18 @@ def test_a_label_against_its_probabilities():
 
 def test_information_is_no_finding():
     rules = policy(
-        'if x is missing then "no"', 'if x is not missing and job = "A" then "yes"',
+        'if x is missing then "no"', 'if x is not missing and job = "a" then "yes"',
         'if z > 1 then "no"', 'otherwise "yes"',
     )  # fmt: skip
     result = rc.check(rules)
     assert result.ok
-    assert {each.kind for each in result.information} == {"unused", "implied", "unknown", "overlap"}
-    assert "Did you mean" in of_kind(result.information, "unknown")[0].message
+    assert {each.kind for each in result.information} == {"unused", "implied", "overlap"}
+
+
+def test_a_text_that_the_input_does_not_list_is_a_finding(tmp_path):
+    policy('if job = "A" then "yes"', 'otherwise "no"').save(tmp_path / "m.rules")
+    run = run_cli("check", tmp_path / "m.rules")
+    assert run.exit_code == 1 and """job does not list "A". Did you mean 'a'?""" in run.stdout
 
 
 def test_layers_are_checked_through(tmp_path):
@@ -189,6 +194,23 @@ def test_another_table_is_stale_only_if_its_shares_are_off():
     assert rc.check(rules, table[::3]).ok
     shuffled = table["species"].sample(frac=1, random_state=0)[::2].tolist()
     assert of_kind(rc.check(rules, table[::2], shuffled).findings, "stale")
+
+
+@pytest.mark.parametrize(("target", "depth"), [("species", 2), ("sex", 1), ("body_mass_g", 3)])
+def test_a_fair_resample_of_the_same_size_is_not_stale(target, depth):
+    estimator = "CARTRegressor" if target == "body_mass_g" else "CARTClassifier"
+    rules, table = learned(estimator, target, max_depth=depth)
+    samples = (table.sample(frac=1, replace=True, random_state=seed) for seed in range(20))
+    assert all(rc.check(rules, sample).ok for sample in samples)
+
+
+def test_an_empty_column_is_a_finding_and_foreign_labels_an_error():
+    rules = policy('if x > 1 then "yes"', 'otherwise "no"')
+    (finding,) = rc.check(rules, {"x": [None, None], "z": [None, None]}).findings
+    assert (finding.kind, finding.relevant) == ("empty", ("x",))
+    with pytest.raises(rc.DataError, match="never give"):
+        rc.check(rules, {"x": [1, 2]}, ["good", "bad"])
+    assert of_kind(rc.check(rules, {"x": [1, 2]}, ["no", "bad"]).information, "labels")
 
 
 def test_accuracy_per_rule():

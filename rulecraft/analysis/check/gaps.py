@@ -1,57 +1,97 @@
-"""Gaps: rows that no line takes."""
+"""Gaps: rows that no line takes, and rows for which a rule cannot work out its outcome."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from rulecraft.analysis.check.inquiry import Inquiry
 from rulecraft.analysis.places import Place
-from rulecraft.analysis.regions import Budget, find_region, intersection
+from rulecraft.analysis.regions import Budget, intersection
+from rulecraft.analysis.solver import Witness, outside
+from rulecraft.analysis.solver.graph import Graph
+from rulecraft.analysis.solver.intervals import set_of
 from rulecraft.emit.wording import box_condition
-from rulecraft.ir import Input
+from rulecraft.ir import Calculation
 from rulecraft.ir.logic import Formula, Test, any_of, tests_in
 from rulecraft.ir.paths import Possible
+from rulecraft.ir.phrasing import within
 from rulecraft.ir.spelling import spell_condition
-from rulecraft.ir.values import PRESENT, ValueSet
+from rulecraft.ir.values import MISSING, PRESENT, ValueSet
+from rulecraft.ir.walk import results_of
 
 _MOST_LISTED = 10
+_FINITE = set_of([(-sys.float_info.max, sys.float_info.max)])
 
 
 def check_gap(inquiry: Inquiry, gap: Place) -> None:
     """Lists regions with ordinary rows first, and then those that only unusual rows fall in."""
     box, formulas = gap.region.box, gap.region.formulas()
-    tested = [*box, *(test.input for formula in formulas for test in tests_in(formula))]
-    usual = {name: _usual_values(inquiry.inputs[name]) for name in dict.fromkeys(tested)}
+    usual = _usual_values(inquiry.graph, box, formulas)
     with inquiry.question(gap, "whether every ordinary row gets a decision") as budget:
         if (ordinary := intersection(box, usual)) is not None:
-            for region in _listed(inquiry, gap, _regions(formulas, ordinary, budget), False):
+            for found in _listed(
+                inquiry, gap, _regions(inquiry, formulas, ordinary, budget), False
+            ):
                 # That a value is an ordinary one goes without saying.
-                said = {name: values for name, values in region.items() if values != usual[name]}
-                _report(inquiry, gap, region, said or region, unusual=False)
+                said = {n: v for n, v in found.box.items() if v != usual.get(n)}
+                said = {
+                    n: within(v, _FINITE) if usual.get(n) == _FINITE else v for n, v in said.items()
+                }
+                _report(inquiry, gap, found, said or found.box, unusual=False)
     with inquiry.question(gap, "whether missing and unseen values get a decision") as budget:
-        regions = _regions([*formulas, _outside(usual)], box, budget)
-        for region in _listed(inquiry, gap, regions, True):
-            _report(inquiry, gap, region, region, unusual=True)
+        regions = _regions(inquiry, [*formulas, outside(usual)], box, budget)
+        for found in _listed(inquiry, gap, regions, True):
+            _report(inquiry, gap, found, found.box, unusual=True)
 
 
-def _usual_values(column: Input) -> ValueSet:
-    return ValueSet.of(column.levels) if column.levels else PRESENT
+def check_calculation(inquiry: Inquiry, rule: Place) -> None:
+    """A rule gives no decision where its number, or one of its probabilities, is missing."""
+    if not isinstance(rule.line.then, Calculation):
+        return
+    results = results_of(rule.line)
+    computed = results[: len(results) - len(rule.line.outputs)]
+    fails = any_of(Test(inquiry.scope.result(rule.source.model, e), MISSING) for e in computed)
+    region = rule.region.where(fails)
+    box, formulas = region.box, region.formulas()
+    usual = _usual_values(inquiry.graph, box, formulas)
+    what = "a probability" if rule.line.then.probabilities else "its number"
+    with inquiry.question(rule, "whether this rule can always work out its outcome") as budget:
+        for unusual, rows in ((False, intersection(box, usual)), (True, box)):
+            if rows is not None and (found := inquiry.solver.find(formulas, rows, budget)):
+                message = f"{rule.name} gives no decision where {what} is missing."
+                inquiry.findings.append(inquiry.at(rule, "gap", message, found, unusual=unusual))
+                return
 
 
-def _outside(box: Mapping[str, ValueSet]) -> Formula:
-    return any_of(Test(name, ~values) for name, values in box.items())
+def _usual_values(graph: Graph, box: Possible, formulas: Iterable[Formula]) -> Possible:
+    """What an ordinary row holds in the inputs behind these tests."""
+    tested = [*box, *(test.input for formula in formulas for test in tests_in(formula))]
+    derived = graph.under(name for name in tested if name in graph.operations)
+    operands = [name for name in derived if name in graph.inputs]
+    usual = {}
+    for name in dict.fromkeys([*tested, *operands]):
+        if (column := graph.inputs.get(name)) is not None:
+            usual[name] = ValueSet.of(column.levels) if column.levels else PRESENT
+            if column.type == "number" and name in operands:
+                usual[name] = _FINITE  # Arithmetic on infinities can give a missing value.
+            if name in graph.unread:
+                usual[name] -= graph.unread[name]
+    return usual
 
 
-def _regions(formulas: list[Formula], box: Possible, budget: Budget) -> Iterator[Possible]:
+def _regions(
+    inquiry: Inquiry, formulas: list[Formula], box: Possible, budget: Budget
+) -> Iterator[Witness]:
     """Boxes that share no row, and together hold every row where the formulas do."""
     found: list[Formula] = []
-    while (region := find_region([*formulas, *found], box, budget)) is not None:
-        yield region
-        found.append(_outside(region))
+    while (witness := inquiry.solver.find([*formulas, *found], box, budget)) is not None:
+        yield witness
+        found.append(outside(witness.box))
 
 
 def _listed(
-    inquiry: Inquiry, gap: Place, regions: Iterator[Possible], unusual: bool
-) -> Iterator[Possible]:
+    inquiry: Inquiry, gap: Place, regions: Iterator[Witness], unusual: bool
+) -> Iterator[Witness]:
     yield from islice(regions, _MOST_LISTED)
     if next(regions, None) is not None:
         which = "need a missing or unseen value" if unusual else "ordinary rows fall in"
@@ -59,10 +99,10 @@ def _listed(
         inquiry.information.append(inquiry.at(gap, "more", message))
 
 
-def _report(inquiry: Inquiry, gap: Place, region: Possible, said: Possible, unusual: bool) -> None:
-    condition = box_condition(said, inquiry.inputs)
+def _report(inquiry: Inquiry, gap: Place, witness: Witness, said: Possible, unusual: bool) -> None:
+    condition = box_condition(inquiry.solver.as_written(said), inquiry.graph.variables)
     text = None if condition is None else spell_condition(condition)
     message = "No row gets a decision." if text is None else f"No decision where {text}."
     inquiry.findings.append(
-        inquiry.at(gap, "gap", message, region, condition=text, unusual=unusual)
+        inquiry.at(gap, "gap", message, witness, condition=text, unusual=unusual)
     )

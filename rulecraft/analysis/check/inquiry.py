@@ -1,17 +1,16 @@
-"""What the parts of a check share: the budget, and the lists that they write to."""
+"""What the parts of a check share: the solver, the budget, and the lists that they write to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 from rulecraft.analysis.check.result import Finding
 from rulecraft.analysis.places import Place
-from rulecraft.analysis.regions import Budget, OutOfBudget, example_row
-from rulecraft.ir import Model, Value
-from rulecraft.ir.paths import Possible
-from rulecraft.ir.values import EVERYTHING
-from rulecraft.ir.walk import inputs_by_name
+from rulecraft.analysis.search import Budget, OutOfBudget, Unsettled
+from rulecraft.analysis.solver import Solver, Witness
+from rulecraft.analysis.solver.graph import Graph
+from rulecraft.analysis.solver.scopes import Scope
+from rulecraft.ir import Model
 
 # One hard question must not starve the others.
 _SHARE_OF_ONE_QUESTION = 0.5
@@ -19,34 +18,42 @@ _SHARE_OF_ONE_QUESTION = 0.5
 
 class Inquiry:
     def __init__(self, model: Model, steps: int) -> None:
-        self.inputs = inputs_by_name(model)
+        self.graph = Graph(model.inputs)
+        self.scope = Scope(self.graph, model)
+        self.solver = Solver(self.graph)
         self.steps = steps
         self.findings: list[Finding] = []
         self.information: list[Finding] = []
         self.undecided: list[Finding] = []
+        self.proven: list[str] = []
 
     @contextmanager
-    def question(self, place: Place, asking: str | None) -> Iterator[Budget]:
-        """A budget for one question. If that runs out, what it was `asking` is undecided."""
+    def question(self, place: Place | None, asking: str | None) -> Iterator[Budget]:
+        """A budget for one question. If it gets no answer, what it was `asking` is undecided."""
         granted = int(self.steps * _SHARE_OF_ONE_QUESTION)
         budget = Budget(granted)
         try:
             yield budget
-        except OutOfBudget:
+        except OutOfBudget as stop:
             if asking is not None:
-                self.undecided.append(self.at(place, "undecided", f"Not settled: {asking}."))
+                kind = "unsettled" if isinstance(stop, Unsettled) else "undecided"
+                self.undecided.append(self.at(place, kind, f"Not settled: {asking}."))
         self.steps -= granted - budget.steps
 
     def at(
-        self, place: Place, kind: str, message: str, region: Possible | None = None, **details: Any
+        self,
+        place: Place | None,
+        kind: str,
+        message: str,
+        witness: Witness | None = None,
+        **details: Any,
     ) -> Finding:
-        """A finding on a line, with an example from `region`."""
-        if region is not None:
-            bounded = {name: values for name, values in region.items() if values != EVERYTHING}
-            row = example_row([self.inputs[name] for name in bounded], bounded)
-            details |= {"example": self._plain_row | row, "relevant": tuple(bounded)}
+        """A finding on a line, with the witness's row as its example."""
+        if witness is not None:
+            needed = self.solver.example(witness)
+            row = self.solver.plain_row | needed
+            derived = self.solver.derived(witness, row)
+            details |= {"example": row, "relevant": tuple(needed), "derived": derived}
+        if place is None:
+            return Finding(kind, message, **details)
         return Finding(kind, message, place.name, place.line.number, place.source.file, **details)
-
-    @cached_property
-    def _plain_row(self) -> dict[str, Value | None]:
-        return example_row(self.inputs.values(), {})

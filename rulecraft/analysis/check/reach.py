@@ -9,10 +9,10 @@ from rulecraft.analysis.box_index import BoxIndex, box_set
 from rulecraft.analysis.check.inquiry import Inquiry
 from rulecraft.analysis.places import Place
 from rulecraft.analysis.regions import Budget
+from rulecraft.analysis.solver import Witness
 from rulecraft.emit.wording import listed, spell_decision, spell_line
-from rulecraft.ir import Outcome
+from rulecraft.ir import Ensemble, Outcome, Use
 from rulecraft.ir.logic import Test
-from rulecraft.ir.paths import Possible
 
 _TAKERS_NAMED = 8
 _OVERLAPS_NAMED = 3
@@ -22,9 +22,9 @@ class Reach:
     """Settles, for the lines of one block and all under it, whether some row takes each."""
 
     def __init__(self, inquiry: Inquiry, places: list[Place]) -> None:
-        self.inquiry = inquiry
+        self.inquiry, self.solver = inquiry, inquiry.solver
         self.rules = [place for place in places if place.is_rule and not place.is_gap]
-        self.witnesses: dict[Place, Possible] = {}
+        self.witnesses: dict[Place, Witness] = {}
         # For each line that no row takes, the outermost such line that it stands under.
         self.dead: dict[Place, Place] = {}
         self._rules_before: dict[Place, int] = {}
@@ -40,34 +40,36 @@ class Reach:
             self.dead[place] = self.dead[place.parent]
             return
         with self.inquiry.question(place, "whether any row reaches this line") as budget:
-            witness = place.region.witness(budget)
+            witness = self.solver.witness(place.region, budget)
             if witness is None:
                 self.dead[place] = place
             else:
                 self.witnesses[place] = witness
 
     def report_dead(self) -> None:
-        causes: dict[Place, tuple[list[tuple[Place, Possible]], str]] = {}
+        causes: dict[Place, tuple[list[tuple[Place, Witness]], str]] = {}
         for rule in self.rules:
-            if (top := self.dead.get(rule)) is not None:
+            # A scorecard's rule comes with an unwritten `otherwise`, which adds nothing.
+            if (top := self.dead.get(rule)) is not None and (rule.name or not _adds_points(rule)):
                 if top not in causes:
                     causes[top] = self._cause(top)
                 takers, cause = causes[top]
                 if top is not rule:
                     opener = spell_line(top.line.number, None)
                     cause = f"no row enters the block at {opener}, as {cause}"
+                verb = "adds its points" if _adds_points(rule) else "decides"
                 self.inquiry.findings.append(
                     self.inquiry.at(
                         rule,
                         "dead",
-                        f"{rule.name or 'This leaf'} never decides: {cause}.",
+                        f"{rule.name or 'This leaf'} never {verb}: {cause}.",
                         self._example(rule, top, takers),
                         others=tuple(taker.name for taker, _ in takers if taker.name),
                     )
                 )
 
-    def _cause(self, place: Place) -> tuple[list[tuple[Place, Possible]], str]:
-        takers: list[tuple[Place, Possible]] = []
+    def _cause(self, place: Place) -> tuple[list[tuple[Place, Witness]], str]:
+        takers: list[tuple[Place, Witness]] = []
         with self.inquiry.question(place, None) as budget:
             takers += islice(self._takers(place, budget), _TAKERS_NAMED + 1)
             if not takers:
@@ -79,8 +81,8 @@ class Reach:
         return takers, "earlier rules take all of its rows"
 
     def _example(
-        self, rule: Place, top: Place, takers: list[tuple[Place, Possible]]
-    ) -> Possible | None:
+        self, rule: Place, top: Place, takers: list[tuple[Place, Witness]]
+    ) -> Witness | None:
         """Rows that meet the rule's conditions, and that an earlier rule takes."""
         if rule is top:
             return takers[0][1] if takers else None
@@ -88,7 +90,7 @@ class Reach:
         while place is not top and place.parent is not None:
             wanted, place = wanted.where(place.formula), place.parent
         with self.inquiry.question(rule, None) as budget:
-            return wanted.witness(budget)
+            return self.solver.witness(wanted, budget)
         return None
 
     def note_overlaps(self, rule: Place) -> None:
@@ -111,7 +113,7 @@ class Reach:
 
     def _takers(
         self, place: Place, budget: Budget, without: int = 0
-    ) -> Iterator[tuple[Place, Possible]]:
+    ) -> Iterator[tuple[Place, Witness]]:
         """Earlier rules that decide rows for which the line's condition holds, and such rows."""
         wanted = place.entry.where(place.formula)
         before = self._rules_before[place]
@@ -119,7 +121,7 @@ class Reach:
             budget.spend(1)
             other = self.rules[number]
             shared = wanted.shared_with(other.region)
-            if shared is not None and (witness := shared.witness(budget)) is not None:
+            if shared is not None and (witness := self.solver.witness(shared, budget)) is not None:
                 yield other, witness
 
     @cached_property
@@ -140,10 +142,17 @@ class Reach:
         return BoxIndex([rule.region.box for rule in self.rules])
 
 
+def _adds_points(place: Place) -> bool:
+    body = place.source.model.body
+    return isinstance(body, Ensemble) and body.is_scorecard
+
+
 def has_evidence(place: Place) -> bool:
     then = place.line.then
     return isinstance(then, Outcome) and (then.support is not None or then.stated is not None)
 
 
 def _with_outcome(rule: Place) -> str:
-    return f"{rule.name} ({'use' if rule.value is None else spell_decision(rule.value)})"
+    if rule.value is not None:
+        return f"{rule.name} ({spell_decision(rule.value)})"
+    return f"{rule.name} ({'use' if isinstance(rule.line.then, Use) else 'computed'})"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rulecraft.emit.wording import spell_line, spell_row, text_table
+from rulecraft.emit.wording import spell_example, spell_line, text_table
 from rulecraft.ir import Value
 from rulecraft.support.counting import counted
 
@@ -26,7 +26,9 @@ class Finding:
     relevant: tuple[str, ...] = ()  # The inputs of the example that matter.
     condition: str | None = None  # A gap's region, or the condition at fault.
     others: tuple[str, ...] = ()  # Earlier rules that take this one's rows.
-    unusual: bool = False  # Whether a gap needs a missing or unseen value.
+    unusual: bool = False  # Whether a gap needs a missing, unseen or infinite value.
+    derived: dict[str, Value | None] = field(default_factory=dict)  # The example's lets.
+    raised: dict[str, Value | None] | None = None  # The second of two rows that break an order.
 
     @property
     def place(self) -> str:
@@ -34,7 +36,7 @@ class Finding:
 
     @property
     def short_example(self) -> str:
-        return spell_row(self.example, self.relevant) if self.example else ""
+        return spell_example(self.example, self.relevant, self.derived)
 
     def __str__(self) -> str:
         text = ": ".join(filter(None, [self.place, self.kind, self.message]))
@@ -47,10 +49,11 @@ class CheckResult:
     information: list[Finding]
     undecided: list[Finding]  # Questions that the budget did not reach the end of.
     budget: int
-    rows: int | None = None  # This and what follows come from data.
+    rows: int | None = None  # This and the next three come from data.
     rows_without_decision: int = 0
     accuracy: float | None = None
     rules: tuple[RuleTally, ...] = ()
+    proven: list[str] = field(default_factory=list)  # What was asked for and holds, as sentences.
 
     @property
     def ok(self) -> bool:
@@ -64,10 +67,13 @@ class CheckResult:
         found = f"{counted(len(self.findings), 'finding')}." if self.findings else ""
         if not self.undecided:
             return found
+        undecided = f"{found} {counted(len(self.undecided), 'question')} undecided".lstrip()
+        if all(each.kind == "unsettled" for each in self.undecided):
+            return f"{undecided}: the arithmetic gave neither a proof nor a row."
         return (
-            f"{found} {counted(len(self.undecided), 'question')} undecided within the budget of "
-            f"{self.budget:,} steps. Raise it with budget (--budget)."
-        ).lstrip()
+            f"{undecided} within the budget of {self.budget:,} steps. "
+            "Raise it with budget (--budget)."
+        )
 
     @property
     def sections(self) -> dict[str, list[Finding]]:
@@ -92,6 +98,8 @@ class CheckResult:
             if len(shown) < len(listed):
                 lines.append(f"  … and {len(listed) - len(shown):,} more (--json lists all).")
             lines.append("")
+        if self.proven:
+            lines += ["Proven", *(f"  {claim}" for claim in self.proven), ""]
         return "\n".join([*lines, self.summary])
 
     __repr__ = __str__

@@ -1,43 +1,64 @@
 """The rows that two rules share, as conditions that a person can read."""
 
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from rulecraft.analysis.diff.result import Change, Side
+from rulecraft.analysis.diff.versions import ALWAYS, NEVER, Version, both, either
 from rulecraft.analysis.places import Place, Region
-from rulecraft.analysis.regions import Budget, OutOfBudget, example_row, find_region
-from rulecraft.ir import Input, Or, Use, Value
-from rulecraft.ir.logic import AllOf, AnyOf, Formula, Test, all_of, any_of, negation, tests_in
+from rulecraft.analysis.regions import Budget, OutOfBudget, find_region
+from rulecraft.analysis.solver import Solver, Witness
+from rulecraft.ir import Model, Or, Use, Value
+from rulecraft.ir.logic import AllOf, Formula, Test, all_of, negation, tests_in
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, condition_of
 from rulecraft.ir.spelling import spell_condition
 from rulecraft.ir.values import EVERYTHING
 from rulecraft.runtime.reference import decide
 
-_ALWAYS, _NEVER = AllOf(()), AnyOf(())
 _MOST_ROUNDS, _FEW_FORMULAS, _TIDYING_STEPS = 8, 10, 20_000
 
 
 def describe(
+    kind: str,
     old: Place,
     new: Place,
-    needed: dict[str, Value | None] | None,
-    inputs: Mapping[str, Input],
+    versions: tuple[Version, Version],
+    solver: Solver,
+    witness: Witness | None,
+    row: dict[str, Value | None] | None,
+    is_exact: bool,
     rows: int | None,
 ) -> Change:
-    """`needed` holds the values that put a row in the region and show the change."""
-    shared = old.region.shared_with(new.region)
-    assert shared is not None  # Some row is known to lie in both.
+    """The example comes from the witness, or without one from the values in `row`."""
+    needed = row if witness is None else solver.example(witness)
+    example = None if needed is None else solver.plain_row | needed
+    derived = solver.derived(witness, example) if witness and example else {}
+    sides = [
+        _side(rule, each.model, example) for rule, each in zip((old, new), versions, strict=True)
+    ]
+    where, unless = _conditions(old.region.shared_with(new.region), solver)
+    relevant = tuple(needed or ())
+    return Change(
+        sides[0], sides[1], where, unless, example, relevant, rows, kind, is_exact, derived
+    )
+
+
+def _conditions(shared: Region | None, solver: Solver) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Conditions that all hold in the region, and conditions that all fail there."""
+    if shared is None:  # Only a text that the versions read differently leads to both rules.
+        return (), ()
+    variables = solver.graph.variables
     box, rest = _simplified(shared)
-    where = [condition_for(inputs[name], values) for name, values in box.items()]
+    where = [condition_for(variables[n], values) for n, values in solver.as_written(box).items()]
     unless = []
     for formula in rest:
         # The failure of a plain condition reads badly, with "or missing" on every test.
         passes_missing = [test.values.missing for test in tests_in(formula)]
         if 2 * sum(passes_missing) >= len(passes_missing):
-            unless.append(spell_condition(condition_of(negation(formula), inputs)))
+            unless.append(spell_condition(condition_of(negation(formula), variables)))
         else:
-            where.append(condition_of(formula, inputs))
+            where.append(condition_of(formula, variables))
     alone = len(where) + len(unless) == 1
     spelled = [
         f"({spell_condition(each)})"
@@ -45,21 +66,25 @@ def describe(
         else spell_condition(each)
         for each in where
     ]
-    example = None
-    if needed is not None:
-        example = example_row(inputs.values(), {}) | needed
-    sides = _side(old, example), _side(new, example)
-    return Change(*sides, tuple(spelled), tuple(unless), example, tuple(needed or ()), rows)
+    return tuple(spelled), tuple(unless)
 
 
-def _side(rule: Place, row: dict[str, Value | None] | None) -> Side:
-    value, shares, use = rule.value, rule.shares, rule.line.then
-    if isinstance(use, Use) and row is not None:
-        decision = decide(use.model, row)
-        value = decision.value
-        shares = dict(zip(use.model.target.classes, decision.probabilities or (), strict=True))
+def _side(rule: Place, model: Model, row: dict[str, Value | None] | None) -> Side:
     line = rule.line.number if rule.name else None
-    return Side(value, shares, rule.name, line, rule.source.file, isinstance(use, Use))
+    side = Side(
+        rule.value, rule.shares, rule.name, line, rule.source.file, isinstance(rule.line.then, Use)
+    )
+    if row is None:
+        return side
+    decision = decide(model, row)
+    shares = zip(model.target.classes, decision.probabilities or (), strict=False)
+    return replace(
+        side,
+        value=decision.value,
+        probabilities={label: p for label, p in shares if p or side.by_ensemble},
+        outputs=dict(decision.outputs),
+        reasons=decision.reasons,
+    )
 
 
 def _simplified(region: Region) -> tuple[Possible, list[Formula]]:
@@ -91,8 +116,8 @@ def _given(box: Possible, formula: Formula) -> Formula:
     if isinstance(formula, Test):
         known = box.get(formula.input, EVERYTHING)
         common = known & formula.values
-        return _ALWAYS if common == known else formula if common else _NEVER
+        if common == known:
+            return ALWAYS
+        return formula if common else NEVER
     parts = [_given(box, part) for part in formula.parts]
-    if isinstance(formula, AllOf):
-        return _NEVER if _NEVER in parts else all_of(parts)
-    return _ALWAYS if _ALWAYS in parts else any_of(parts)
+    return both(parts) if isinstance(formula, AllOf) else either(parts)

@@ -1,19 +1,18 @@
 """Finds the pairs of an old and a new rule that share rows."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 from rulecraft.analysis.box_index import BoxIndex
 from rulecraft.analysis.places import EVERYWHERE, Place, Source, places_of
-from rulecraft.analysis.regions import Budget
-from rulecraft.ir import Ensemble, Member, Model, Score, Use
+from rulecraft.analysis.search import Budget, Unsettled
+from rulecraft.analysis.solver import Solver
+from rulecraft.ir import Calculation, Ensemble, Member, Score, Use
 from rulecraft.ir.logic import Formula, Test, all_of, any_of
-from rulecraft.ir.paths import Possible
 from rulecraft.ir.walk import walk
 
 RulePair = tuple[str | None, str | None]  # By name. A gap has none, nor has a bare ensemble.
-Meeting = tuple[Place, Place, Possible]  # The last is a box of rows that both rules take.
 
 
 class Pairing:
@@ -22,25 +21,34 @@ class Pairing:
         paths: dict[tuple[int, Formula], int] = {}
         self._old_paths, self._new_paths = _paths(self.old, paths), _paths(self.new, paths)
 
-    def meetings(self, wanted: Callable[[int, int], bool], budget: Budget) -> Iterator[Meeting]:
-        """Every `wanted` pair, by its numbers in `old` and `new`, that shares a row."""
-        twins: dict[int, list[int]] = defaultdict(list)
-        for other, path in enumerate(self._new_paths):
-            twins[path].append(other)
+    def candidates(self) -> Iterator[tuple[int, int]]:
+        """Every pair that shares a row and a few more, by their numbers in `old` and `new`."""
         # A rule with the very same conditions takes all of this one's rows that get to it.
         # So versions of one policy need a search only around the lines that were edited.
-        passed = 0  # The new rules whose twins came earlier among the old.
+        passed = 0  # A bit for each new rule whose twin came earlier among the old.
         for at, before in enumerate(self.old):
-            own = twins.get(self._old_paths[at], ())
-            for other in self._index.meeting(
-                before.region.box, own[0] + 1 if own else None, passed
-            ):
-                if wanted(at, other):
-                    shared = before.region.shared_with(self.new[other].region)
-                    if shared is not None and (witness := shared.witness(budget)) is not None:
-                        yield before, self.new[other], witness
-            for other in own if own and not passed >> own[0] & 1 else ():
-                passed |= 1 << other
+            twins = self._by_path.get(self._old_paths[at], [])
+            end = twins[0] + 1 if twins else None
+            yield from (
+                (at, other) for other in self._index.meeting(before.region.box, end, passed)
+            )
+            if twins and not passed >> twins[0] & 1:
+                for other in twins:
+                    passed |= 1 << other
+
+    def twins(self) -> Iterator[tuple[int, int]]:
+        """The pairs in which each is the only rule of its version with these conditions."""
+        repeats = Counter(self._old_paths)
+        for at, path in enumerate(self._old_paths):
+            if repeats[path] == 1 and len(others := self._by_path.get(path, ())) == 1:
+                yield at, others[0]
+
+    @cached_property
+    def _by_path(self) -> dict[int, list[int]]:
+        numbers: dict[int, list[int]] = defaultdict(list)
+        for other, path in enumerate(self._new_paths):
+            numbers[path].append(other)
+        return numbers
 
     @cached_property
     def _index(self) -> BoxIndex:
@@ -78,34 +86,48 @@ def _paths(rules: list[Place], paths: dict[tuple[int, Formula], int]) -> list[in
     return [known[rule] for rule in rules]
 
 
-def decision_keys(pairing: Pairing, budget: Budget) -> tuple[list[Hashable], list[Hashable]]:
+def decision_keys(
+    pairing: Pairing, solver: Solver, budget: Budget
+) -> tuple[list[Hashable], list[Hashable]]:
     """For old and new rules, keys that are equal where the decisions are sure to be."""
-    ensembles: list[Model] = []
-    numbers: dict[int, int] = {}
+    ensembles: list[Source] = []
 
-    def key(rule: Place) -> Hashable:
-        use = rule.line.then
-        if not isinstance(use, Use):
-            return type(rule.value).__name__, rule.value  # The type tells `true` from 1.
-        if id(use.model) not in numbers:
-            same = (at for at, known in enumerate(ensembles) if _agree(known, use.model, budget))
-            numbers[id(use.model)] = next(same, len(ensembles))
-            ensembles.append(use.model)
-        return numbers[id(use.model)]
+    def keys(rules: list[Place]) -> Iterator[Hashable]:
+        numbers: dict[int, int] = {}
+        for rule in rules:
+            then = rule.line.then
+            if isinstance(then, Calculation):
+                yield id(rule)
+            elif not isinstance(then, Use):
+                yield type(rule.value).__name__, rule.value  # The type tells `true` from 1.
+            else:
+                if id(then.model) not in numbers:
+                    source = rule.source.used_by(rule.line, then)
+                    same = (
+                        at for at, e in enumerate(ensembles) if _agree(e, source, solver, budget)
+                    )
+                    numbers[id(then.model)] = next(same, len(ensembles))
+                    ensembles.append(source)
+                yield "ensemble", numbers[id(then.model)]
 
-    return [key(rule) for rule in pairing.old], [key(rule) for rule in pairing.new]
+    return list(keys(pairing.old)), list(keys(pairing.new))
 
 
-def _agree(first: Model, second: Model, budget: Budget) -> bool:
+def _agree(first: Source, second: Source, solver: Solver, budget: Budget) -> bool:
     """Whether two ensembles score alike because they do so tree by tree."""
-    one, other = first.body, second.body
+    one, other = first.model.body, second.model.body
     if not (isinstance(one, Ensemble) and isinstance(other, Ensemble)):
         return False
-    labels = [[(type(c), c) for c in model.target.classes] for model in (first, second)]
+    labels = [[(type(c), c) for c in each.model.target.classes] for each in (first, second)]
     if (labels[0], one.scoring, len(one.members)) != (labels[1], other.scoring, len(other.members)):
         return False
+    same_names = first.names == second.names
     return all(
-        fingerprint(a) == fingerprint(b) or _score_alike(a, b, Source(first), budget)
+        (same_names and fingerprint(a) == fingerprint(b))
+        or (
+            a.output == b.output
+            and _score_alike(_leaves(a, first), _leaves(b, second), solver, budget)
+        )
         for a, b in zip(one.members, other.members, strict=True)
     )
 
@@ -120,10 +142,17 @@ def _values(then: object) -> tuple[float, ...] | None:
     return then.values if isinstance(then, Score) else None
 
 
-def _score_alike(first: Member, second: Member, source: Source, budget: Budget) -> bool:
-    old, new = ([p for p in places_of(m.block, source) if p.is_rule] for m in (first, second))
+def _leaves(member: Member, source: Source) -> list[Place]:
+    return [place for place in places_of(member.block, source) if place.is_rule]
 
-    def differ(at: int, other: int) -> bool:
-        return _values(old[at].line.then) != _values(new[other].line.then)
 
-    return first.output == second.output and not any(Pairing(old, new).meetings(differ, budget))
+def _score_alike(old: list[Place], new: list[Place], solver: Solver, budget: Budget) -> bool:
+    for at, other in Pairing(old, new).candidates():
+        if _values(old[at].line.then) != _values(new[other].line.then):
+            shared = old[at].region.shared_with(new[other].region)
+            try:
+                if shared is not None and solver.witness(shared, budget) is not None:
+                    return False
+            except Unsettled:
+                return False
+    return True

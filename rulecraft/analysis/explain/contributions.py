@@ -28,7 +28,9 @@ def contributions(model: Model, row: Row) -> Contributions:
     divisor = ensemble.divisors()[output]
     totals = {name: math.fsum(parts) / divisor for name, parts in moves.items()}
     return Contributions(
-        (classes[output] if len(scores) > 1 else classes[1]) if classes else None,
+        (classes[output] if len(scores) > 1 else classes[ensemble.scoring.favoured])
+        if classes
+        else None,
         math.fsum(bases) / divisor,
         dict(sorted(totals.items(), key=lambda item: -abs(item[1]))),
         scores[output],

@@ -15,12 +15,13 @@ from typing import NamedTuple
 from rulecraft.analysis.explain.result import Alternative, Edit
 from rulecraft.analysis.places import Place, Region, satisfies
 from rulecraft.analysis.regions import Budget, example_value
+from rulecraft.analysis.solver.graph import Graph
 from rulecraft.ir import Input, Model, Use, Value
 from rulecraft.ir.logic import AllOf, Test, tests_in
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, cut_literal
 from rulecraft.ir.spelling import spell_condition
-from rulecraft.ir.values import PRESENT, ValueSet, after, position_of, value_at
+from rulecraft.ir.values import NOTHING, PRESENT, ValueSet, after, position_of, value_at
 from rulecraft.ir.walk import inputs_by_name
 from rulecraft.runtime.reference import Decision, Row, decide
 
@@ -40,6 +41,7 @@ class NearestSearch:
     def __init__(self, model: Model, rules: list[Place], row: Row, decision: Decision) -> None:
         self.model, self.row, self.decision = model, row, decision
         self.inputs = inputs_by_name(model)
+        self._unread = Graph(model.inputs).unread  # A row that held one would be read as another.
         self.ranges = _threshold_ranges(rules)
         self.is_exhaustive = not any(isinstance(rule.line.then, Use) for rule in rules)
         self._moves: dict[tuple[str, ValueSet], _Move] = {}
@@ -72,6 +74,9 @@ class NearestSearch:
         return None
 
     def _add(self, rule: Place, region: Region) -> None:
+        if any(name in region.box for name in self._unread):
+            box = {n: v - self._unread.get(n, NOTHING) for n, v in region.box.items()}
+            region = region._replace(box=box)
         if all(region.box.values()):
             moves = [move for _, move in self._needed(region.box)]
             odd = rule.is_gap + sum(move.odd for move in moves)

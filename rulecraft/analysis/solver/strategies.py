@@ -65,7 +65,7 @@ def _pin_inputs(
     problem: Problem, state: State, draw: random.Random, attempt: int
 ) -> Solution | None:
     # The inputs that several values share go first, which leaves each value one of its own.
-    names = sorted(problem.inputs[::-1], key=lambda name: -len(problem.users[name]))
+    names = sorted(problem.inputs, key=lambda name: len(problem.users[name]))[::-1]
     if attempt > 1:
         draw.shuffle(names)
     usual = _USUAL_NUMBERS[attempt % len(_USUAL_NUMBERS)]
