@@ -17,6 +17,7 @@ from rulecraft.ir import (
     Value,
 )
 from rulecraft.ir.spelling import spell_expression, spell_text, spell_value
+from rulecraft.ir.values import position_of
 
 ANY = "-"
 # Text is quoted if it could be read as the syntax of a cell.
@@ -61,7 +62,7 @@ def harmless(expression: str) -> str:
 
 
 def condition_cell(condition: Condition, column: Input) -> str | None:
-    """The cell for a condition from `condition_for`, or None if no cell can say it."""
+    """The cell for a condition on one variable, or None if no cell can say it."""
     parts = condition.parts if isinstance(condition, Or) else (condition,)
     listed = set(column.levels)
     alternatives = [_alternative(part, listed) for part in parts]
@@ -90,7 +91,7 @@ def _alternative(condition: Condition, levels: set[str]) -> str | None:
         case In(_, values, negated):
             listed = ", ".join(map(spelled, values))
             return f"not ({listed})" if negated else listed
-        case Between(_, low, "<=", "<=", high):
+        case Between(_, low, "<=", "<=", high) if position_of(low) <= position_of(high):
             return f"{spelled(low)}..{spelled(high)}"
         case Between(_, low, low_op, high_op, high):
             return f"{low_op.replace('<', '>')} {spelled(low)} and {high_op} {spelled(high)}"

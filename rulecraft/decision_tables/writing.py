@@ -141,9 +141,7 @@ def _test_cells(
             others.append(part)
     cells, rest = {}, []
     for name, parts in by_variable.items():
-        formula, column = formula_of(conjunction(parts)), variables[name]
-        assert isinstance(formula, Test)
-        if (cell := condition_cell(condition_for(column, formula.values), column)) is None:
+        if (cell := _variable_cell(conjunction(parts), variables[name])) is None:
             rest += parts
         else:
             cells[name] = cell
@@ -156,6 +154,15 @@ def _test_cells(
     yield from ((Column("test", name), cell) for name, cell in cells.items())
     if rest:
         yield Column("condition"), harmless(spell_condition(conjunction(rest)))
+
+
+def _variable_cell(condition: ir.Condition, column: ir.Input) -> str | None:
+    """The test as it was written if a cell can say that, or else in its simplest form."""
+    if cell := condition_cell(condition, column):
+        return cell
+    formula = formula_of(condition)
+    assert isinstance(formula, Test)
+    return condition_cell(condition_for(column, formula.values), column)
 
 
 def _is_comparison(name: str) -> bool:

@@ -19,8 +19,8 @@ from rulecraft.tables.spellings import PADDING, shown, spelling_key
 _SPACE = f"[{literal(PADDING)}]*"
 _EMPTY = f"^{_SPACE}$"
 _UNIT_WORDS = (
-    "[$€£¥₩₹%％円℃°]|°[cf]|[千万億]円|百万円|[歳個人件回]|usd|eur|gbp|jpy|[mk]g|[mck]m|ml|lbs?|kwh?"
-    "|years?|days?|hours?|min|sec"
+    "[$€£¥₩₹%％円℃°]|°[cf]|[千万億]円|百万円|[歳個人件回]|usd|eur|gbp|jpy|[mk]?g|[mck]?m|ml|lbs?"
+    "|kwh?|years?|days?|hours?|min|sec"
 )
 _UNIT = re.compile(rf"(?i){_UNIT_WORDS}|[(（\[](?:{_UNIT_WORDS}|[^\d\s]{{1,3}})[)）\]]")
 _TOTAL = (
