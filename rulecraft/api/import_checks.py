@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rulecraft.errors import UnsupportedError
 from rulecraft.frames.encoding import row_values
+from rulecraft.importers.engineering import Engineered
 from rulecraft.importers.imported import Imported
 from rulecraft.importers.source import Row, SourceAnswers, ask_directly, ask_source
 from rulecraft.ir import Value
@@ -25,7 +27,7 @@ def check_against_model(rules: Rules, imported: Imported, data: Any) -> None:
     said = ask_directly(imported, data)
     if said is None:
         data = _rows(rules, imported, data)
-        said = ask_source(imported, rules.inputs, data)
+        said = _ask_on_own_columns(imported, rules, data)
     n_rows, differing = len(said.values), _differing(rules, data, said)
     chosen = sorted({*range(0, n_rows, n_rows // _SAMPLE + 1), *differing[:_SAMPLE]})
     result = verify(rules, imported, _rows_at(rules, imported, data, chosen), engines=())
@@ -38,10 +40,15 @@ def check_against_model(rules: Rules, imported: Imported, data: Any) -> None:
     _log.info(f"{message} The model itself refuses {refused:,} rows." if refused else message)
 
 
+def _ask_on_own_columns(imported: Imported, rules: Rules, rows: Sequence[Row]) -> SourceAnswers:
+    """The model gets the engineered values that the rows hold, so a wrong formula shows."""
+    return ask_source(replace(imported, engineered=Engineered()), rules.inputs, rows)
+
+
 def _require_refused(rules: Rules, imported: Imported, data: Any, differing: list[int]) -> None:
     """These rows differ in the caller's table, yet `verify` found no fault with their values."""
     rows = _rows_at(rules, imported, data, differing)
-    refused = ask_source(imported, rules.inputs, rows).refused
+    refused = _ask_on_own_columns(imported, rules, rows).refused
     if refused.all():
         return
     first = int(refused.argmin())

@@ -14,7 +14,7 @@ from rulecraft.importers.imported import Imported, Stage
 from rulecraft.importers.lightgbm import models as lightgbm_models
 from rulecraft.importers.nodes import Estimator
 from rulecraft.importers.recognition import recognise, require_fitted, stored_names
-from rulecraft.importers.scikit import calibration, targets
+from rulecraft.importers.scikit import calibration, targets, thresholds
 from rulecraft.importers.scikit import trees as sklearn_trees
 from rulecraft.importers.scikit.transformers import is_passthrough, transform
 from rulecraft.importers.wrapping import Wrapper
@@ -136,5 +136,7 @@ _READERS: dict[str, Callable[[Any], Estimator | Wrapper]] = {
     "xgboost.Booster": xgboost_models.read_booster,
     **_named("catboost", _both("CatBoost") + " CatBoostRanker CatBoost", catboost_models.read_live),
     "sklearn.CalibratedClassifierCV": calibration.read_calibrated,
+    "sklearn.FixedThresholdClassifier": thresholds.read_fixed,
+    "sklearn.TunedThresholdClassifierCV": thresholds.read_tuned,
     "sklearn.TransformedTargetRegressor": targets.read_transformed,
 }

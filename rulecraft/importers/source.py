@@ -104,11 +104,10 @@ def _imported(model: Any, inputs: Sequence[Input], data: Any, ir: Model | None) 
 
 
 def _with_engineered(engineered: Engineered, rows: Sequence[Row]) -> Sequence[Row]:
-    """A row that has a value of its own for an engineered column keeps it."""
     if not engineered.lets:
         return rows
     return [
-        {**values, **row} for values, row in zip(engineered.row_values(rows), rows, strict=True)
+        {**row, **values} for values, row in zip(engineered.row_values(rows), rows, strict=True)
     ]
 
 

@@ -241,8 +241,9 @@ def test_rounding_reaches_the_look_ups_and_keeps_every_row():
 @pytest.mark.parametrize("form", ["cbm", "json"])
 @pytest.mark.parametrize("mode", MODES[2:6])
 def test_files_with_a_csv(form, mode, tmp_path):
-    X, y = credit("multiclass", 300)
-    model = fit("multiclass", filled(X), y, **mode)
+    task = "binary" if "simple_ctr" in mode else "multiclass"
+    X, y = credit(task, 300)
+    model = fit(task, filled(X), y, **mode)
     model.save_model(str(tmp_path / "model"), form)
     X.assign(y=y).to_csv(tmp_path / "loans.csv", index=False, na_rep="NA")
     result = run_cli(
@@ -250,6 +251,14 @@ def test_files_with_a_csv(form, mode, tmp_path):
     )
     assert "Verified against the model" in result.stderr
     assert_same_on_data(rc.parse(result.stdout), model, filled(X))
+
+
+def test_json_that_catboost_itself_reads_wrongly_is_refused(tmp_path):
+    X, y = credit("multiclass", 300)
+    model = fit("multiclass", X := filled(X), y, simple_ctr=["BinarizedTargetMeanValue"])
+    model.save_model(str(tmp_path / "m.json"), "json")
+    with pytest.raises(rc.UnsupportedError, match=r"Save the model as \.cbm"):
+        rc.compile(tmp_path / "m.json", X)
 
 
 def test_what_is_refused():

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from rulecraft.errors import ModelError
+from rulecraft.errors import ModelError, UnsupportedError
 from rulecraft.importers import limits
 from rulecraft.importers.catboost.saved import (
     NO_HASH,
@@ -136,5 +136,10 @@ def _table(table: _Table) -> CountTable:
         counts = np.array([cells[at::stride] for at in range(1, stride)], np.float64).T
     except ValueError:
         raise ModelError("A CTR table holds something that is not a valid number.") from None
+    if (np.floor(counts) < counts).any():
+        raise UnsupportedError(
+            "CatBoost loses the fractions in this model's CTR tables when it loads JSON, and then "
+            "predicts differently. Save the model as .cbm."
+        )
     filled = hashes != NO_HASH
     return CountTable(hashes[filled], counts[filled], table.counter_denominator)
