@@ -8,12 +8,19 @@ from rulecraft.learn.catalogue import ESTIMATOR_NAMES
 if TYPE_CHECKING:
     from rulecraft.analysis.check import check as check
     from rulecraft.analysis.diff import diff as diff
+    from rulecraft.analysis.testing import run_tests as run_tests
     from rulecraft.api import compile as compile
     from rulecraft.api import load as load
     from rulecraft.api import parse as parse
+    from rulecraft.api.decision_tables import read_decision_table as read_decision_table
+    from rulecraft.api.decision_tables import write_decision_table as write_decision_table
+    from rulecraft.api.learning import distill as distill
+    from rulecraft.api.learning import learn as learn
     from rulecraft.api.tables import read_table as read_table
     from rulecraft.errors import *  # noqa: F403
     from rulecraft.estimators import *  # noqa: F403
+    from rulecraft.evidence.evaluation import evaluate as evaluate
+    from rulecraft.evidence.monitoring import monitor as monitor
     from rulecraft.presentation.report import report as report
     from rulecraft.rules import Rules as Rules
     from rulecraft.verification import verify as verify
@@ -22,7 +29,10 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "analysis.check": ["check"],
     "analysis.diff": ["diff"],
+    "analysis.testing": ["run_tests"],
     "api": ["compile", "load", "parse"],
+    "api.decision_tables": ["read_decision_table", "write_decision_table"],
+    "api.learning": ["distill", "learn"],
     "api.tables": ["read_table"],
     "errors": [
         "DataError",
@@ -35,12 +45,15 @@ _EXPORTS = {
         "UnsupportedError",
     ],
     "estimators": list(ESTIMATOR_NAMES),
+    "evidence.evaluation": ["evaluate"],
+    "evidence.monitoring": ["monitor"],
     "presentation.report": ["report"],
     "rules": ["Rules"],
     "verification": ["verify"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
+globals().pop("learn")  # The package of that name would hide the function.
 
 
 def __getattr__(name: str) -> Any:

@@ -5,13 +5,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from rulecraft.compiler.passes.flatten_rules import flatten_rules
 from rulecraft.compiler.passes.fold_outcomes import fold_labels
 from rulecraft.compiler.passes.nest_rules import nest_rules
 from rulecraft.errors import ParameterError, UnsupportedError
-from rulecraft.ir import Ensemble, Model
+from rulecraft.ir import Ensemble, Label, Model
 from rulecraft.ir.json_form import dump_json, load_json
 from rulecraft.ir.validation import checked
 from rulecraft.runtime.runnable import RunnableModel
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from rulecraft.analysis.explain import Explanation
 
-Style = Literal["tree", "flat"]
+Style = Literal["tree", "flat", "tables", "scorecard"]
 
 
 class Rules(RunnableModel):
@@ -72,14 +72,25 @@ class Rules(RunnableModel):
         save_model((self.restyled(style) if style else self).ir, path, self._base_dir)
 
     def restyled(self, style: Style) -> Rules:
-        """The same rules, nested as a tree where they form one, or flat."""
-        if style not in ("tree", "flat"):
-            raise ParameterError(f'style must be "tree" or "flat", not {style!r}.')
+        """The same rules, nested as a tree where they form one, or flat. An ensemble of stumps can
+        also become "tables", one per input, or a "scorecard" of whole points."""
+        if style not in get_args(Style):
+            raise ParameterError(f"style must be one of {get_args(Style)}, not {style!r}.")
+        if style in ("tables", "scorecard"):
+            from rulecraft.compiler.stumps import as_scorecard, as_tables
+
+            return self._with((as_tables if style == "tables" else as_scorecard)(self._model))
         if isinstance(self._model.body, Ensemble) and self._model.body.is_scorecard:
             return self  # Each of its rules stands alone already.
         return self._with(
             nest_rules(self._model) if style == "tree" else flatten_rules(self._model)
         )
+
+    def with_cutoff(self, label: Label, probability: float) -> Rules:
+        """Give `label` from this probability of it upwards. No probability changes."""
+        from rulecraft.compiler.cutoffs import with_cutoff
+
+        return self._with(with_cutoff(self._model, label, probability))
 
     def labels_only(self) -> Rules:
         """Merge branches that give the same label. Decisions stay; probabilities change."""

@@ -1,7 +1,7 @@
 """Runs the rules or the ensemble of a model, on the columns that they test."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from rulecraft.runtime.predictions import (
     label_array,
 )
 from rulecraft.runtime.scorers import EnsembleScorer, TestedColumns, TreeScorer
-from rulecraft.trees import Flags, TreeModel
+from rulecraft.trees import Flags, Floats, TreeModel
 
 # A double holds this many bits exactly, each of which stands for one reason.
 _REASONS_PER_SCORE = 52
@@ -113,7 +113,7 @@ def body_of_trees(model: TreeModel) -> tuple[TestedColumns, Body]:
         flat = FlatEnsemble.of(model, model.scoring)
         return columns, EnsembleBody(columns.ensemble_scorer(flat), classes)
     scorer = columns.tree_scorer(trees, may_be_list=False)
-    outcomes = Outcomes(trees.values.argmax(axis=1), trees.values)
+    outcomes = Outcomes(trees.values.argmax(axis=1), lambda: trees.values)
     return columns, RulesBody(scorer, label_array(classes), outcomes)
 
 
@@ -159,24 +159,26 @@ def _used_models(rules: Sequence[ir.Line]) -> list[tuple[ir.Model, Flags]]:
 
 def _outcomes(rules: Sequence[ir.Line], classes: tuple[ir.Label, ...]) -> Outcomes:
     places: dict[object, int] = {label: place for place, label in enumerate(classes)}
-    width = len(classes) or 1
-    values: list[Sequence[object]] = []
     indices, gaps = [], []
     for rule in rules:
         then = rule.then
         gaps.append(isinstance(then, ir.Outcome) and then.value is None)
-        if isinstance(then, ir.Outcome) and then.value is not None:
-            values.append(then.probabilities(classes) or (then.value,))
-        else:
-            # An ensemble or a calculation fills in its own classes. The others have probability 0.
-            values.append((np.nan if gaps[-1] else 0.0,) * width)
         label = then.value if classes and isinstance(then, ir.Outcome | ir.Calculation) else None
         indices.append(places.get(label, NO_CLASS))
     names = [None if is_gap else rule.name for rule, is_gap in zip(rules, gaps, strict=True)]
     return Outcomes(
         np.array(indices, np.intp),
-        np.array(values, np.float64),
+        cache(partial(_stated_values, rules, classes)),
         np.array(gaps) if any(gaps) else None,
         np.array(names, object),
         np.array([rule.because for rule in rules], object),
     )
+
+
+def _stated_values(rules: Sequence[ir.Line], classes: tuple[ir.Label, ...]) -> Floats:
+    """A row per rule. An ensemble or a calculation fills in its own classes later."""
+    values = np.zeros((len(rules), len(classes) or 1))
+    for row, rule in zip(values, rules, strict=True):
+        if isinstance(then := rule.then, ir.Outcome):
+            row[:] = np.nan if then.value is None else then.probabilities(classes) or then.value
+    return values

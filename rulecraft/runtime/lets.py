@@ -6,7 +6,7 @@ is a column of indices into the `TextPool`, so that equal texts have equal indic
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from rulecraft.frames.arrays import Column
 from rulecraft.ir.logic import AllOf, Formula, Test, formula_of
 from rulecraft.ir.values import position_of, type_of
 from rulecraft.runtime.cells import Cells
+from rulecraft.runtime.lookups import LookupBatch, lookup_batches
 from rulecraft.runtime.lowering import Vocabulary, lower_blocks, lower_ensemble
 from rulecraft.runtime.scorers import TestedColumns
 from rulecraft.runtime.texts import NO_TEXT, TextPool
@@ -83,7 +84,15 @@ class LetProgram:
         self._pool = TextPool()
         self._ensembles: dict[int, Step] = {}
         self.names_read: set[str] = set()  # Those whose values are used, and not only tested.
-        self._steps = [(let.name, self._step(let.expression)) for let in executable.lets]
+        batched: dict[str, Step] = {
+            name: partial(_looked_up, batch, index)
+            for batch in lookup_batches(executable.lets, vocabulary)
+            for index, name in enumerate(batch.names)
+        }
+        self._steps = [
+            (let.name, batched.get(let.name) or self._step(let.expression))
+            for let in executable.lets
+        ]
 
     def finish(self) -> None:
         variables = self._vocabulary.inputs()
@@ -209,6 +218,12 @@ class LetProgram:
 
             self._ensembles[key] = scores
         return self._ensembles[key]
+
+
+def _looked_up(batch: LookupBatch, index: int, chunk: Chunk) -> Floats:
+    if id(batch) not in chunk.scores:
+        chunk.scores[id(batch)] = batch.values(chunk.cells(batch.columns))
+    return chunk.scores[id(batch)][:, index]
 
 
 def _divided(dividend: Any, divisor: Any) -> Any:

@@ -155,7 +155,8 @@ class Outcomes(NamedTuple):
     """What each rule gives."""
 
     classes: ClassIndices
-    values: Floats  # A row of probabilities, or of one number.
+    # A row of probabilities, or of one number. With many classes, labels alone are far cheaper.
+    values: Callable[[], Floats]
     gaps: Flags | None = None  # Marks the rules that stand for no decision, if there are any.
     names: NDArray[np.object_] | None = None
     reasons: NDArray[np.object_] | None = None
@@ -226,7 +227,7 @@ class Decided(Predictions):
         return probabilities
 
     def _stated(self) -> Floats:
-        values = self._outcomes.values.take(self.reached, axis=0)
+        values = self._outcomes.values().take(self.reached, axis=0)
         if self.calculated is not None:
             rows, calculated = self.calculated
             np.copyto(values, calculated, where=rows[:, None])

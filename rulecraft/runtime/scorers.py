@@ -42,12 +42,12 @@ class TestedColumns:
         self._numbers = np.append(np.cumsum(tested[:-1]) - 1, LEAF).astype(np.int32)
 
     def tree_scorer(self, trees: Trees, may_be_list: bool = True) -> "TreeScorer":
-        return TreeScorer(self._renumbered(trees), self.is_text, may_be_list)
+        return TreeScorer(self.renumbered(trees), self.is_text, may_be_list)
 
     def ensemble_scorer(self, flat: FlatEnsemble) -> "EnsembleScorer":
-        return EnsembleScorer(flat._replace(trees=self._renumbered(flat.trees)), self.is_text)
+        return EnsembleScorer(flat._replace(trees=self.renumbered(flat.trees)), self.is_text)
 
-    def _renumbered(self, trees: Trees) -> Trees:
+    def renumbered(self, trees: Trees) -> Trees:
         return replace(trees, feature=self._numbers[trees.feature])
 
 
