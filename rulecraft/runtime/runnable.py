@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from rulecraft.compiler.compiled import CompiledModel
+from rulecraft.support.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,9 +57,19 @@ class RunnableModel(CompiledModel):
 
     def to_python(self) -> str:
         """The source of a module that needs only the standard library."""
-        from rulecraft.emit.python import emit_python
+        return self.to_code("python")
 
-        return emit_python(self.executable)
+    def to_code(self, language: str, **options: Any) -> str:
+        """One source file with no dependency. `options` are those of `emit.code.emit_code`."""
+        from rulecraft.emit.code import emit_code
+
+        return emit_code(self, language, **options)
+
+    def render(self, template: PathLike, language: str | None = None, **options: Any) -> str:
+        """Fill a Jinja template of your own, in a sandbox."""
+        from rulecraft.emit.code import render_template
+
+        return render_template(self, template, language, **options)
 
     def to_sql(
         self,
