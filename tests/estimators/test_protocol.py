@@ -1,11 +1,13 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -135,3 +137,22 @@ def test_use_before_fitting_is_an_error_of_both_libraries(name):
     with pytest.raises(NotFittedError, match="Call fit first") as raised:
         make(name).predict([[1.0]])
     assert isinstance(raised.value, rc.RulecraftError)
+
+
+@pytest.mark.parametrize(
+    "name", ["CARTClassifier", "CompactTreeRegressor", "RuleListClassifier", "ScorecardClassifier"]
+)
+def test_compiling_with_data_or_steps_keeps_the_kind_and_size_of_the_rules(name):
+    X, y = mixed_table(make(name))
+    X["地域"] = pd.Categorical(X["地域"], ["西", "東", "南"], ordered=True)
+    model = make(name, **{size_parameter(name): 4}).fit(X, y)
+    assert rc.compile(model, data=X) == rc.compile(model)
+    if is_classifier(model):
+        renamed = rc.compile(model, classes=[0, 1], target="t")
+        assert renamed.predict(X).tolist() == (model.predict(X) == "yes").tolist()
+    numbers = X[["amount", "member"]].astype(float)
+    pipeline = make_pipeline(SimpleImputer(), StandardScaler(), model).fit(numbers, y)
+    rules = rc.compile(pipeline, round_to=numbers)
+    assert rules.predict(numbers).tolist() == pipeline.predict(numbers).tolist()
+    assert type(rules.ir.body) is type(rc.compile(model).ir.body)
+    assert rules.n_rules <= rc.compile(model).n_rules
