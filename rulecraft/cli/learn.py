@@ -1,31 +1,35 @@
 """`rulecraft learn`"""
 
-from dataclasses import replace
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from rulecraft.cli.learn_settings import Recipe, settings_options
+from rulecraft.cli.cutoff_options import CutoffChoice, cutoff_options
+from rulecraft.cli.learn_settings import settings_options
 from rulecraft.cli.output import check_rules_output, output_option, write_rules
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import ParameterError
 from rulecraft.learn.catalogue import LEARNERS
 from rulecraft.tables.options import ReadOptions
 
-if TYPE_CHECKING:
-    from rulecraft.learn.dataset import Dataset
-    from rulecraft.tables.training import Roles, Task
+
+class _LearnCommand(TableCommand):
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_help_text(ctx, formatter)
+        with formatter.section("Algorithms"):
+            formatter.write_dl([(learner.name, learner.summary) for learner in LEARNERS.values()])
 
 
-@click.command("learn", cls=TableCommand)
+@click.command("learn", cls=_LearnCommand)
 @click.argument("data")
-@click.option("--target", required=True, metavar="COL", help="The column to predict.")
+@click.option("--target", metavar="COL", help="The column to predict.")
 @click.option(
     "--algorithm",
     type=click.Choice(list(LEARNERS)),
-    default="cart",
-    help="The learner. Default: cart.",
+    metavar="NAME",
+    help="Default: the first above that takes all the settings given.",
 )
 @output_option
 @click.option(
@@ -37,6 +41,20 @@ if TYPE_CHECKING:
 @click.option("--weight", metavar="COL", help="The column that holds each row's weight.")
 @click.option("--skip-unlabelled", is_flag=True, help="Leave out rows whose target is missing.")
 @click.option(
+    "--ordinal",
+    multiple=True,
+    metavar="COL[=A,B,…]",
+    help="A text column whose categories are ranks, in this order or else sorted.",
+)
+@click.option(
+    "--imitate",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="MODEL",
+    help="Learn the answers of this rule file or saved model, in place of the target.",
+)
+@click.option("--trust-pickle", is_flag=True, help="Let MODEL be a pickle, which can run any code.")
+@cutoff_options
+@click.option(
     "--test-size",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     metavar="SHARE",
@@ -47,60 +65,53 @@ if TYPE_CHECKING:
 @table_options
 def command(
     data: str,
-    target: str,
-    algorithm: str,
     output: Path | None,
-    task: "Task | None",
-    ignore: tuple[str, ...],
-    weight: str | None,
-    skip_unlabelled: bool,
-    test_size: float | None,
+    imitate: Path | None,
+    trust_pickle: bool,
+    cutoff: CutoffChoice | None,
     no_score: bool,
     reading: ReadOptions,
-    **settings: Any,
+    **options: Any,
 ) -> None:
     """Learn rules from the table DATA (- for standard input).
 
     The rules go to standard output, or to a .rules or .json file. A summary goes to standard
     error.
+
+    \b
+    Examples:
+      rulecraft learn loans.csv --target Status --max-rules 8 -o loans.rules
+      rulecraft learn loans.csv --target Status --algorithm scorecard --increasing Income
+      rulecraft learn loans.csv --target Status --find bad --min-precision 0.6
+      rulecraft learn loans.csv --imitate boosted.json --max-rules 12
     """
-    from rulecraft.cli import learn_summary as summary
-    from rulecraft.learn.models import rules_of
-    from rulecraft.learn.trace import Trace
-    from rulecraft.rules import Rules
-    from rulecraft.tables.training import Roles
+    from rulecraft.api.learning import learn
+    from rulecraft.api.learning.imitation import open_model
 
-    check_rules_output(output, data)
-    learner = Recipe.of(algorithm, settings)
-    rows = _dataset(data, reading, Roles(target, task, ignore, weight, skip_unlabelled), algorithm)
-    (learner, rows), held_out = learner.for_columns(rows), None
-    if test_size is not None:
-        rows, held_out = summary.split_off(rows, test_size, learner.settings.random_state)
-    fitted = (learner if no_score else summary.with_own_score(learner, rows)).fit(rows)
-    rules = Rules(rules_of(fitted.model))
-    lines = [] if fitted.trace is None else [Trace(fitted.trace).to_text().rstrip(), ""]
-    lines += summary.describe(rows, rules, fitted)
-    if not no_score:
-        lines.append(summary.expected_score(learner, rows, fitted))
-    if held_out is not None:
-        metrics = summary.held_out_metrics(learner, fitted.model, held_out)
-        lines += ["", "On the held-out rows:", metrics.to_text()]
+    if options["target"] is None and imitate is None:
+        raise click.UsageError("Missing option '--target'.")
+    check_rules_output(output, data, imitate)
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if given.get("max_features") in ("all", "none"):
+        given["max_features"] = 1.0
+    if cutoff is not None:
+        given["cost" if cutoff.are_costs else "cutoff"] = cutoff.numbers
+    if imitate is not None:
+        given["imitate"] = open_model(imitate, trust_pickle)
+    try:
+        rules = learn(data, score=not no_score, **given, **vars(reading))
+    except ParameterError as error:
+        raise ParameterError(_with_option_names(str(error))) from None
     write_rules(rules, output)
-    click.echo("\n".join(lines), err=True)
+    click.echo(str(rules.summary), err=True)
 
 
-def _dataset(path: str, reading: ReadOptions, roles: "Roles", algorithm: str) -> "Dataset":
-    from rulecraft.ir import Target
-    from rulecraft.learn.dataset import make_dataset
-    from rulecraft.tables.training import read_training
+def _with_option_names(message: str) -> str:
+    """An error about settings begins with their names in Python. This gives them as options."""
+    options = {p.name or "": p.opts[0] for p in click.get_current_context().command.params}
+    options["monotonic_cst"] = "--increasing or --decreasing"
 
-    table = read_training(path, reading, roles)
-    if not LEARNERS[algorithm].predicts_numbers and not table.has_classes:
-        raise ParameterError(
-            f"{algorithm} predicts classes, and {table.target!r} is read as a continuous number. "
-            "Use --task classification, or another --algorithm."
-        )
-    data = make_dataset(
-        table.data, table.labels, classify=table.has_classes, sample_weight=table.weights
-    )
-    return replace(data, target=Target(table.target, data.target.classes))
+    def as_options(found: re.Match[str]) -> str:
+        return " and ".join(options.get(name, name) for name in found[0].split(" and "))
+
+    return re.sub(r"^\w+( and \w+)*", as_options, message)

@@ -1,17 +1,14 @@
-"""The options of `learn` that are settings of a learner. Each has its setting's name."""
+"""The options of `learn` that are settings of a learner. Each has its setting's name.
 
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+The table of learners says which algorithms take an option, and with what default.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import click
 
-from rulecraft.errors import ParameterError
 from rulecraft.learn.catalogue import LEARNERS, learners_taking
-
-if TYPE_CHECKING:
-    from rulecraft.learn.dataset import Dataset, Fitted
 
 
 def _value(text: str) -> int | float | str:
@@ -27,9 +24,12 @@ def _value(text: str) -> int | float | str:
 class _Setting(click.Option):
     """An option whose help ends with the algorithms that take it, and their defaults."""
 
+    group = "Settings"
+
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         record = super().get_help_record(ctx)
-        return record and (record[0], f"{record[1]} {_takers(self.name or '')}".rstrip())
+        setting = "monotonic_cst" if self.name in ("increasing", "decreasing") else self.name or ""
+        return record and (record[0], f"{record[1]} {_takers(setting)}".rstrip())
 
 
 def _takers(setting: str) -> str:
@@ -54,12 +54,23 @@ def _switch(flags: str, meaning: str) -> Callable[[Any], Any]:
     return click.option(*flags.split(), cls=_Setting, is_flag=True, default=None, help=meaning)
 
 
+def _columns(flag: str, meaning: str) -> Callable[[Any], Any]:
+    return click.option(flag, cls=_Setting, metavar="COL", multiple=True, help=meaning)
+
+
 _OPTIONS = (
+    _setting("--max-rules", "N", int, "At most this many rules. By default, validation chooses."),
+    _setting("--max-conditions", "N", int, "At most this many tests in a rule."),
+    _columns("--increasing", "The number, or the last label's probability, only rises with COL."),
+    _columns("--decreasing", "The number, or the last label's probability, only falls with COL."),
+    _setting("--find", "LABEL", str, "Mine rules for this one class."),
+    _setting("--min-precision", "P", float, "The least share of flagged rows that have it."),
+    _setting("--max-flagged", "SHARE", float, "The largest share of rows to flag."),
+    _setting("--points-to-double", "N", _value, "The points that double the odds."),
     _setting("--max-depth", "N", int, "The most splits on the way to a rule."),
     _setting("--min-samples-leaf", "N", _value, "The fewest rows in a leaf, or a share."),
     _setting("--min-samples-split", "N", _value, "The fewest rows to split."),
     _setting("--class-weight", "balanced", str, "Give every class the same total weight."),
-    _setting("--max-rules", "N", int, "At most this many rules."),
     _setting("--ccp-alpha", "X|cv", _value, "How hard to prune; 0 for none."),
     _setting("--criterion", "NAME", str, "One of gini, entropy or squared_error."),
     _setting("--max-leaf-nodes", "N", int, "The most leaves in a tree."),
@@ -69,13 +80,6 @@ _OPTIONS = (
     _switch("--subtree-raising/--no-subtree-raising", "Whether pruning may raise a branch."),
     _setting("--alpha-merge", "X", float, "Categories merge above this p-value."),
     _setting("--alpha-split", "X", float, "A split needs a p-value below this."),
-    click.option(
-        "--ordinal",
-        cls=_Setting,
-        metavar="COL[=A,B,…]",
-        multiple=True,
-        help="A text column whose categories are ranks, in this order or else sorted.",
-    ),
     _setting("--max-bins", "N", int, "Bins for a column of numbers."),
     _setting("--n-estimators --trees", "N", int, "Trees, or rounds."),
     _setting("--voting", "soft|hard", str, "Average the probabilities, or count votes."),
@@ -96,52 +100,3 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
-
-
-@dataclass(frozen=True)
-class Recipe:
-    algorithm: str
-    settings: Any
-
-    @staticmethod
-    def of(algorithm: str, options: Mapping[str, Any]) -> "Recipe":
-        """Check the options that were given, and name any fault by its option."""
-        given = {name: value for name, value in options.items() if value not in (None, ())}
-        flags = {p.name or "": p.opts[0] for p in click.get_current_context().command.params}
-        for name in given:
-            if not LEARNERS[algorithm].takes(name):
-                others = " or ".join(other.name for other in learners_taking(name))
-                raise ParameterError(
-                    f"{flags[name]} does not apply to {algorithm}. It needs --algorithm {others}."
-                )
-        if given.get("max_features") in ("all", "none"):
-            given["max_features"] = 1.0
-        try:
-            settings = LEARNERS[algorithm].settings_class(
-                **{**LEARNERS[algorithm].learn_defaults, **given}
-            )
-        except ParameterError as error:
-            message = re.sub(r"^\w+", lambda found: flags.get(found[0], found[0]), str(error))
-            raise ParameterError(message) from None
-        return Recipe(algorithm, settings)
-
-    def changed(self, **changes: Any) -> "Recipe":
-        """With these changes, as far as the algorithm has such settings."""
-        known = {
-            name: value for name, value in changes.items() if LEARNERS[self.algorithm].takes(name)
-        }
-        return Recipe(self.algorithm, replace(self.settings, **known))
-
-    def for_columns(self, data: "Dataset") -> tuple["Recipe", "Dataset"]:
-        """With each --ordinal turned into a column and its order."""
-        from rulecraft.learn.ordinal import with_orders
-
-        levels = {column.name: column.levels for column in data.inputs}
-        orders = {}
-        for given in getattr(self.settings, "ordinal", None) or ():
-            name, _, order = (given, "", "") if given in levels else given.partition("=")
-            orders[name] = order.split(",") if order else list(levels.get(name, ()))
-        return self.changed(ordinal=None), with_orders(data, orders)
-
-    def fit(self, data: "Dataset") -> "Fitted":
-        return LEARNERS[self.algorithm].fit(data, self.settings)

@@ -17,7 +17,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from rulecraft.errors import DataError, RulecraftError
 from rulecraft.learn.catalogue import Learner
 from rulecraft.learn.dataset import Dataset, Fitted, make_dataset
-from rulecraft.learn.models import LearnedModel, evaluator_of
+from rulecraft.learn.models import (
+    LearnedModel,
+    evaluator_of,
+    is_ensemble,
+    warn_of_unpredicted_classes,
+)
 from rulecraft.learn.trace import Trace
 from rulecraft.trees import Floats
 
@@ -71,7 +76,10 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, exceptions.DataConversionWarning, stacklevel=2)
-        self._keep(self._learner.fit(data, settings), data, _has_column_names(X))
+        fitted = self._learner.fit(data, settings)
+        if not is_ensemble(fitted.model):  # An ensemble would have to score its rows to tell.
+            warn_of_unpredicted_classes(fitted.model, data)
+        self._keep(fitted, data, _has_column_names(X))
         return self
 
     def _settings(self) -> Any:

@@ -32,6 +32,12 @@ class Learner(NamedTuple):
     def settings_class(self) -> Any:
         return _resolve(self.settings)
 
+    @property
+    def most_classes(self) -> float:
+        """A learner with a limit of its own states it beside its settings, as `MOST_CLASSES`."""
+        module = import_module(self.settings_class.__module__)
+        return float(getattr(module, "MOST_CLASSES", "inf"))
+
     def takes(self, setting: str) -> bool:
         from dataclasses import fields
 

@@ -22,8 +22,8 @@ def with_orders(data: Dataset, ordinal: Ordinal) -> Dataset:
             hint = did_you_mean(name, places)
             raise ParameterError(f"ordinal names {name!r}, which is not a column.{hint}")
         at = places[name]
-        if inputs[at].type != "text":
-            continue  # Every other type has an order already.
+        if not inputs[at].levels:
+            continue  # It is empty, or of a type that has an order already.
         levels = inputs[at].levels
         if isinstance(ordinal, Mapping):
             levels = tuple(ordinal[name])
