@@ -41,6 +41,7 @@ def trained(tmp_path):
         (["1", "-999", "-999.0"], {"missing": ("-999",)}, (-999.0,), {}),
         (["1,234.50", "7"], {}, (), {"1,234.50": 1234.5}),
         ([f"{n},000.5" for n in range(1, 20)], {}, (), {}),
+        (["1.234", "0,5"], {}, (), {"1.234": 1234.0, "0,5": 0.5}),
         ([" 1", " 2"], {}, (), {" 1": 1.0}),
         (["2024/1/5", "2024/9/5"], {}, (), {"2024/1/5": JAN_5, "2024/9/5": SEP_5}),
         (["2024-01-05", "9999-12-31"], {"missing": ("9999-12-31",)}, (date.max,), {}),
@@ -56,6 +57,11 @@ def test_an_input_lists_just_what_the_file_showed(
     # With that, the file reads the same with no options, and with nothing left to point out.
     again = read(None, [column], name=path.name)
     assert (again.data["x"].to_pylist(), again.folds) == (training.data["x"].to_pylist(), ())
+
+
+def test_points_that_mark_thousands_are_pointed_out(trained, caplog):
+    trained(["3.750", "12"], decimal="comma")
+    assert "the point in '3.750' marks thousands" in caplog.text
 
 
 def test_parquet_has_its_own_null_and_lists_nothing(tmp_path):

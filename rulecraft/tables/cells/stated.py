@@ -4,6 +4,7 @@ An input may list cells that mean missing, and other spellings of its values. Ge
 SQL know nothing else about a file, so whatever reading a training file changed is listed there.
 """
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,11 +14,13 @@ import pyarrow.compute as pc
 
 from rulecraft.frames.scalars import PLAIN_NUMBER, Misfit, iso_day, listed_texts, plain_number
 from rulecraft.ir import Input, Value
-from rulecraft.tables.cells.column import FEW_VALUES, MISSING_WORDS, Cells, matching, nulled
-from rulecraft.tables.searching import holds_only
+from rulecraft.tables.cells.column import FEW_VALUES, MISSING_WORDS, Cells, first, matching, nulled
+from rulecraft.tables.searching import holds_only, may_hold
+from rulecraft.tables.spellings import shown
 
 Reader = Callable[[Cells], pa.ChunkedArray]
 
+_ROWS_SEARCHED = 4096
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 
 
@@ -55,6 +58,13 @@ def stating(column: Input, cells: Cells, typed: pa.ChunkedArray, has_schema: boo
     # A loader may keep an empty cell as empty text. It never does so with a null in a schema.
     texts = {text or "" for text in gaps if text is not None or not has_schema}
     missing = tuple(dict.fromkeys(_marker(text, column) for text in sorted(texts)))
+    if typed.null_count:
+        written, typed = written.filter(typed.is_valid()), typed.drop_null()
+    if column.type == "number" and (grouped := _grouped_by_points(written, typed)):
+        logging.getLogger("rulecraft").warning(
+            f"In column {column.name!r}, the point in {shown(grouped)} marks thousands. Tell other "
+            "programs that load this file so, or they will read a fraction."
+        )
     spellings = _spellings(column, written, typed, has_markers=any(texts))
     return msgspec.structs.replace(column, missing=missing, spellings=spellings)
 
@@ -75,11 +85,22 @@ def _marker(text: str, column: Input) -> Value:
         return text
 
 
+def _grouped_by_points(written: pa.ChunkedArray, typed: pa.ChunkedArray) -> str | None:
+    """A cell such as 3.750 that was read as 3750. One decimal point shows that there is none."""
+    for chunk_start in range(0, len(written), _ROWS_SEARCHED):
+        part = written.slice(chunk_start, _ROWS_SEARCHED)
+        at = first(matching(part, r" *[+-]?\d+\.\d+ *"))
+        if at is not None:
+            text = str(part[at].as_py())
+            return None if float(text) == typed[chunk_start + at].as_py() else text
+        if chunk_start == 0 and not may_hold(written.chunks, "."):
+            break
+    return None
+
+
 def _spellings(
     column: Input, written: pa.ChunkedArray, typed: pa.ChunkedArray, has_markers: bool
 ) -> tuple[tuple[str, Value], ...]:
-    if typed.null_count:
-        written, typed = written.filter(typed.is_valid()), typed.drop_null()
     if column.type in ("number", "date"):
         return _odd_spellings(written, typed)
     texts = written.unique()
@@ -102,6 +123,8 @@ def _odd_spellings(
     texts = written.unique()
     trimmed = pc.utf8_trim(texts, " ")
     is_odd = ~matching(trimmed, PLAIN_NUMBER if is_number else _ISO_DATE)
+    if is_number and _grouped_by_points(written, typed):
+        is_odd |= matching(trimmed, r".*\..*")
     if is_odd.sum() > FEW_VALUES:
         return ()
     if is_odd.any() or not is_number:
