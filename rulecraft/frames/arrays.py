@@ -43,7 +43,7 @@ def plain_numbers(rows: Sequence[Sequence[Any]]) -> Column | None:
     if not rows or not len(rows[0]) or type(rows[0][0]) not in (float, int):
         return None
     try:
-        # Adding is the cheapest look at each type: anything else fails or changes the sum's.
+        # Summing checks the types quickly: any other type fails, or changes the type of the sum.
         with np.errstate(all="ignore"):
             if type(sum(map(sum, rows), 0.0)) is not float:
                 return None

@@ -25,7 +25,7 @@ from rulecraft.frames.arrays import (
 _ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array or a list of rows"
 # Types that lose nothing when Polars joins them in one array.
 _POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
-# Copying a column of this length costs what fetching it from the frame does.
+# Up to this many rows, copying a Polars frame to one array is cheaper than fetching each column.
 _COPIED_ROWS = 4096
 
 

@@ -191,7 +191,8 @@ def _infer(name: str, raw: Coded) -> Input:
         return Input(name, "number")
     if kinds == {"date", "text"}:
         return Input(name, "date")
-    # Encoding refuses a mixture. Taking the commonest type makes it name one of the strays.
+    # The types are mixed, which encoding will refuse. With the commonest type as the input's, its
+    # message names one of the odd values.
     rows = np.bincount(raw.codes[raw.codes >= 0], minlength=len(values)).tolist()
     votes: dict[InputType, int] = defaultdict(int)
     for value, times in zip(values, rows, strict=True):

@@ -15,7 +15,8 @@ from rulecraft.tables.spellings import PADDING, Fold
 
 _log = logging.getLogger("rulecraft")
 _IDENTIFIER_SHARE = 0.8
-# The margin asks more of a short column, and spares one of under ten rows.
+# Values are often distinct by chance in a short column. With this margin, a column needs at least
+# ten rows to count as one of identifiers.
 _IDENTIFIER_MARGIN = 2
 
 
@@ -53,7 +54,7 @@ def guess_input(table: OpenTable, at: int, kind: InputType | None = None) -> Inp
     markers = tuple(text for text in counts if is_na(text, cells, table.source.has_schema))
     for marker in markers:
         _log.warning(str(Fold(name, marker, None, counts.pop(marker))))
-    # Identifiers that differ only in case are no slips of the pen.
+    # Two identifiers that differ only in case are different, so they are not joined.
     if hardly_repeat(len(counts), counts.total()) and not table.options.fold_text:
         return Input(name, kind, tuple(counts), missing=markers)
     return Input(name, kind, tuple(common_spellings(cells, counts)), missing=markers)

@@ -37,7 +37,7 @@ def whole_labels(numbers: NDArray[np.float64], cells: Cells) -> NDArray[Any]:
         raise cells.fault(at, "is not a whole number, as the labels are.")
     values, codes = np.unique(np.where(missing, 0, numbers), return_inverse=True)
     labels = np.array([int(value) for value in values], object).take(codes)
-    # A double cannot tell large labels apart, but the cell can.
+    # Above 2**53 a double loses digits, so those labels are taken from the cell's text.
     for at in np.flatnonzero(np.abs(numbers) >= _LARGEST_EXACT).tolist():
         try:
             labels[at] = int(Decimal(cells.written(at)))

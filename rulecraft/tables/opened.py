@@ -31,7 +31,7 @@ Placed = tuple[int, Input]
 
 _log = logging.getLogger("rulecraft")
 _FOLDS_SHOWN = 3
-# A smaller batch is converted before a thread has started.
+# Converting fewer cells than this takes less time than starting a thread.
 _CELLS_FOR_THREADS = 50_000
 _SKIPPED_ADVICE = {"empty row": " --keep-empty-rows reads them as missing values."}
 

@@ -14,7 +14,7 @@ PADDING = (
     "\u200a\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
 )
 _SPACES = re.compile(f"[{PADDING}]+")
-# "1 2" is not "12".
+# A space makes no difference, except between digits: "1 2" is not "12".
 _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 _OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
 _SHOWN_CHARACTERS = 60

@@ -7,7 +7,8 @@ from rulecraft.tables.spellings import spelling_key
 
 # Among fewer numbers, the last may equal the sum of the others by chance.
 _TERMS_OF_A_TOTAL = 5
-# These are common categories too, so they count only where no other row has them.
+# Words that mark a summary row. They can be categories too, so they count only if no other row
+# has them.
 _AVERAGES = ("average", "avg", "mean", "overall", "平均", "平均値", "全体")
 
 

@@ -195,7 +195,7 @@ def _labels(typed: pa.ChunkedArray, cells: Cells, task: Task | None) -> NDArray[
 
 def look_like_classes(numbers: NDArray[np.float64]) -> bool:
     """Whether these are whole numbers with so few values that they are classes."""
-    # Values that hardly repeat are no classes, however few the rows.
+    # In a short table, a few values may still be quantities: classes must also repeat.
     most = min(MOST_CLASSES, max(len(numbers) // 2, 3))
     return bool((numbers == np.floor(numbers)).all()) and len(pa.array(numbers).unique()) <= most
 

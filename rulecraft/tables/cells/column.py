@@ -17,8 +17,8 @@ from rulecraft.tables.spellings import PADDING, shown, usual_width
 
 # Up to this many values, a column loses little by being read as categories.
 FEW_VALUES = 12
-# These mean missing even among text, in exactly this spelling. They are what `pandas.read_csv`
-# takes as missing, so no rule could tell them from a gap there, and what database dumps write.
+# These mean missing even among text, in exactly this spelling. Database dumps write the last one.
+# `pandas.read_csv` takes the others as missing, so there no rule could tell them from a gap.
 NA_WORDS = frozenset({
     "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None", "NaN", "nan",
     "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN", "\\N",
@@ -162,7 +162,7 @@ def first(mask: Mask) -> int | None:
 
 def try_cast(values: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
     try:
-        # A cast that fails still visits every cell, and slowly, so a few go first.
+        # A cast that fails still visits every cell, and slowly, so a few cells are tried first.
         values.slice(0, 64).cast(kind)
         return values.cast(kind)
     except pa.ArrowInvalid:

@@ -32,7 +32,7 @@ _NAMED_YEAR_FIRST = rf"(\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}"
 _NAMED_DAY_FIRST = rf"{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?(\d{{4}}|\d\d)"
 _NAMED_MONTH_FIRST = rf"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ])(\d{{4}}|\d\d)"
 _NUMERIC = r"(\d\d?)[-/.年] ?(\d\d?)[-/.月] ?(\d{4}|\d\d?)日?"
-# Only a column that is known to hold dates takes this one: it is also a number.
+# 20240125 is also a number, so it is read as a date only in a column known to hold dates.
 _COMPACT = r"(\d{4})(\d\d)(\d\d)"
 # A month stands for its first day.
 _YEAR_MONTH = r"((?:1[6-9]|2[01])\d\d)(?:[-/](\d\d)| ?年 ?(\d\d?) ?月)"

@@ -24,7 +24,8 @@ from rulecraft.tables.cells.dates import look_like_dates
 from rulecraft.tables.cells.numbers import NEGATIVE, NUMBER, bare
 from rulecraft.tables.formats.source import Mask
 
-# Of more distinct values than this, an even sample shows the type. Reading checks every cell.
+# With more distinct values than this, the type is guessed from an evenly spaced sample of them.
+# Reading still checks every cell.
 _VALUES_JUDGED = 20_000
 _MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£%円]"
 _QUANTITY = rf"(?:{NUMBER})\pZ?[^\d.,+-][^\d]{{0,11}}"
@@ -39,7 +40,7 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
     if native := _native_type(cells.values.type):
         return native
     cells = cells.as_strings()
-    # Where a schema says text, only many values that are not text outweigh it.
+    # A schema's word that a column is text is doubted only if the column has many values.
     if has_schema and len(cells.values.unique()) <= FEW_VALUES:
         return "text"
     if try_cast(cells.values, pa.float64()) is not None:
@@ -50,17 +51,17 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
     counts = np.where(present(values), tally.field("counts"), 0)
     if not counts.any():
         return "text"
-    if _prevail(_number_like(values, counts), counts):
+    if _mostly(_number_like(values, counts), counts):
         if _are_serial_numbers(values, counts):
             return "text"
         return "text" if _holds_codes(cells, tidy(cells.values)) else "number"
-    if _prevail(look_like_dates(values), counts):
+    if _mostly(look_like_dates(values), counts):
         return "date"
     spelled, literal = (
         np.asarray(pc.is_in(values, pa.array(words)), bool)
         for words in (booleans.SPELLINGS, booleans.LITERALS)
     )
-    # True, false and a frequent third answer are three categories.
+    # With a frequent third answer, such as "maybe", true and false are just categories.
     is_boolean = literal.any() and counts[spelled].sum() >= 0.95 * counts.sum()
     return "boolean" if is_boolean else "text"
 
@@ -74,8 +75,11 @@ def _native_type(kind: pa.DataType) -> InputType | None:
     return "boolean" if types.is_boolean(kind) else None
 
 
-def _prevail(fits: Mask, counts: NDArray[np.int64]) -> bool:
-    """Whether two of these hold: half the cells fit, half the distinct values do, many do."""
+def _mostly(fits: Mask, counts: NDArray[np.int64]) -> bool:
+    """Whether a column mostly fits a type, given which distinct values fit and their rows.
+
+    Two of three signs decide: half of the rows fit, half of the values fit, or many values fit.
+    """
     fitting, others = counts[fits], counts[~fits]
     signs = (
         fitting.sum() >= others.sum(),

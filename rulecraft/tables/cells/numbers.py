@@ -36,7 +36,7 @@ _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 NUMBER = "|".join(_NOTATIONS.values())
 _AMOUNT = r"([$€£¥]?[\d.,][\d.,\pZ']*[%円]?)"
 NEGATIVE = rf"\({_AMOUNT}\)|{_AMOUNT}-|[▲△]\pZ?{_AMOUNT}"
-# Dropping one of these would change the amount.
+# Multipliers and signs. Dropping one would change the amount, so --unit is not suggested for it.
 _NOT_UNITS = ("+", "k", "bn", "千", "万", "億", "千円", "万円", "億円")
 
 

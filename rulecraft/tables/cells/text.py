@@ -157,7 +157,7 @@ def common_spellings(cells: Cells, counts: Counter[str]) -> list[str]:
 
 
 def _joins(other: str, common: str, counts: Counter[str], rows: int) -> bool:
-    # An accent stored as a character of its own is the same text, and looks it.
+    # An accent may be stored with its letter or after it. The two look the same, so they join.
     if unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", common):
         return True
     # Two rare spellings cannot show which is the slip, and little depends on the choice.
@@ -176,4 +176,5 @@ def _note_punctuation(column: str, text: str, counts: Counter[str]) -> None:
 
 def _is_stray(other: str, common: str, counts: Counter[str]) -> bool:
     # A small table cannot show a tenfold difference, so there a row or two may be a slip.
-    return counts[other] * (3 if counts[other] <= 2 else 10) <= counts[common]
+    ratio = 3 if counts[other] <= 2 else 10
+    return counts[other] * ratio <= counts[common]

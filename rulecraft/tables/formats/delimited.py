@@ -35,7 +35,8 @@ from rulecraft.tables.formats.source import (
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import shown
 
-# A small block stays in the processor's cache, but each of its columns costs a few calls.
+# A block should be small enough to stay in the processor's cache. But each of its columns costs a
+# few Python calls, so the size grows with the number of columns, within these bounds.
 BYTES_PER_COLUMN = 2**18
 _BLOCK_COLUMNS = (8, 64)
 ROW_BYTES = 2**24
@@ -73,7 +74,8 @@ class _Parser:
         batch, shape = self._irregular(self._text(block)) if regular is None else (regular, Shape())
         if has_quotes:
             line_ends = max(np.count_nonzero(codes == end) for end in b"\r\n")
-            spans_lines = line_ends + (block[-1] not in b"\r\n") > len(batch.rows)
+            lines = line_ends if block[-1] in b"\r\n" else line_ends + 1
+            spans_lines = lines > len(batch.rows)
             if spans_lines or self.dialect.open_quote(block, len(block)) is not None:
                 self.check_quotes(self._text(block))
         return batch, shape
@@ -224,7 +226,7 @@ def _likeliest_dialect(
         share = even / len(below) if below else 1
         return expected.found_in(header), len(header) > 1 and share > 0.5, share, len(header)
 
-    # A delimiter that does not occur reads one column, and one such reading is enough.
+    # Any delimiter that does not occur gives the same single column, so only one is tried.
     present = [delimiter for delimiter in DELIMITERS if delimiter in top]
     absent = [delimiter for delimiter in DELIMITERS if delimiter not in top]
     choices = []

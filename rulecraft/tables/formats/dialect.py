@@ -44,7 +44,7 @@ class Dialect:
     def last_row_end(self, content: bytes) -> int:
         """Where the last whole row ends in content that starts with one; 0 if none does."""
         # A carriage return at the very end may be half of a line end.
-        stop: int | None = len(content) - content.endswith(b"\r")
+        stop: int | None = len(content) - 1 if content.endswith(b"\r") else len(content)
         while stop is not None:
             end = content.rfind(b"\n", 0, stop) + 1
             end = content.rfind(b"\r", end, stop) + 1 or end

@@ -48,7 +48,7 @@ def header_index(grid: Grid, expected: Expected, options: ReadOptions) -> int | 
         return at if at < len(grid) and filled(grid[at]) else None
     grid = grid[:HEADER_SEARCH_ROWS]
     # The first cell counts even if empty: an index column often has no name.
-    sizes = [filled(row) and 1 + filled(row[1:]) for row in grid]
+    sizes = [1 + filled(row[1:]) if filled(row) else 0 for row in grid]
     if not any(sizes):
         return None
     ranked = sorted(filter(None, sizes))
@@ -58,7 +58,8 @@ def header_index(grid: Grid, expected: Expected, options: ReadOptions) -> int | 
     if options.no_header:
         return _first_row_of_data(grid, first_full)
     found = {at: expected.found_in(grid[at]) for at in range(first_full + 1)}
-    # Details of an export may fill rows too. But a value that is also a name makes no header.
+    # The header may lie further down, below full rows of export details. A row of data that happens
+    # to hold a wanted name is told from it by its figures, or by cells that other rows share.
     for at, row in enumerate(grid[first_full + 1 :], first_full + 1):
         names = 0 if any(map(_FIGURES.fullmatch, row)) else expected.found_in(row)
         if names > found[first_full] and not _shares_cells(row, grid):

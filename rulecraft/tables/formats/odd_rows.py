@@ -159,7 +159,7 @@ class RowScreen:
 def _screened(cells: pa.Array, header: str) -> tuple[Mask, Mask]:
     """Which cells are empty, and which are the header or a word for total."""
     is_empty, is_suspect = np.zeros((2, len(cells)), bool)
-    # Numbers and identifiers are ruled out at a glance.
+    # A cell that ends in a digit is neither, which spares numbers and identifiers the patterns.
     doubtful = ~ends_in_digit(cells)
     if header[-1:].isdigit():
         doubtful |= np.asarray(pc.ends_with(cells, header).fill_null(False), bool)

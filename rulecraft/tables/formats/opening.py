@@ -63,7 +63,8 @@ def _source(
     file: Path, name: str, start: bytes, expected: Expected, options: ReadOptions
 ) -> Source:
     # A pipe has no extension, so the first bytes count too. Each reader loads only if needed.
-    suffixes = {suffix.lower() for suffix in file.suffixes[-1 - (file.suffix.lower() == ".gz") :]}
+    last_suffixes = file.suffixes[-2:] if file.suffix.lower() == ".gz" else file.suffixes[-1:]
+    suffixes = {suffix.lower() for suffix in last_suffixes}
     if is_workbook(file, start) or ".xlsx" in suffixes:
         from rulecraft.tables.formats.workbook import open_workbook
 
