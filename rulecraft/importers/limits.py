@@ -1,6 +1,7 @@
 """Sizes past which an imported model is refused. docs/importing.md lists them for users."""
 
 from rulecraft.errors import LimitError, ModelError
+from rulecraft.support.limits import LETS, MODELS
 
 COLUMNS = 100_000
 CLASSES = 10_000
@@ -14,6 +15,8 @@ CATEGORY_PAIRINGS = 25_000_000
 # combinations of values that all of them list together.
 COMBINATION_CELLS = 20_000_000
 LISTED_COMBINATIONS = 2_000_000
+# Each statistic of a combination is a let and an embedded model, so the language limits them too.
+LOOKUP_TREES = min(LETS, MODELS)
 
 
 def check_size(count: int, limit: int, what: str) -> None:

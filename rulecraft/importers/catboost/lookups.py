@@ -82,6 +82,12 @@ def _named_cells(layout: Layout, names: dict[int, Names]) -> list[_Cells]:
 
 
 def check_listed_combinations(layout: Layout) -> None:
+    count = sum(len(parts) > 1 for parts, _ in layout.ctrs)
+    if count > limits.LOOKUP_TREES:
+        raise too_many_combinations(
+            f"The model tests {count:,} statistics of combinations, and the limit is "
+            f"{limits.LOOKUP_TREES:,}."
+        )
     listed = sum(len(bands.hashes) for parts, bands in layout.ctrs if len(parts) > 1)
     if listed > limits.LISTED_COMBINATIONS:
         raise too_many_combinations(
