@@ -23,6 +23,8 @@ def restore_dummies(
     names: Sequence[str], present: Mapping[str, Column], dummies: Dummies, underscores: bool
 ) -> dict[str, Feature]:
     """A feature for each of the model's columns that is a dummy."""
+    if dummies is False:
+        return {}
     asked = _asked_for(dummies, present)
     taken = set(names)
     originals = {name: column for name, column in present.items() if name not in taken} | asked
@@ -30,7 +32,7 @@ def restore_dummies(
         originals = {name.replace(" ", "_"): column for name, column in originals.items()}
     groups: dict[str, list[int]] = {}
     lengths = sorted(set(map(len, originals)))
-    for at, name in enumerate(names if dummies is not False else ()):
+    for at, name in enumerate(names):
         prefix = None if name in present else _prefix(name, originals, lengths)
         if prefix is None:
             continue
@@ -39,7 +41,8 @@ def restore_dummies(
         ):
             groups.setdefault(prefix, []).append(at)
     found = {originals[prefix].name for prefix in groups}
-    for name in asked.keys() - found:
+    if unmatched := sorted(asked.keys() - found):
+        name = unmatched[0]
         raise ParameterError(
             f"dummies names {name!r}, but the model has no column such as '{name}_value', or the "
             "data has those columns too. Pass the data as it was before get_dummies."
@@ -56,7 +59,7 @@ def restore_dummies(
 
 
 def check_guessed_dummies(given: Sequence[Feature], nodes: Nodes) -> None:
-    """Refuse a dummy, known by its name alone, that a tree splits as no 0 or 1 could be split."""
+    """Refuse a column that only its name makes a dummy, if a threshold shows other values."""
     for at, feature in enumerate(given):
         if feature.is_encoded and feature.column.seen is None:
             for index in np.unique(nodes.splits.index[nodes.feature == at]):
@@ -96,7 +99,8 @@ def _asked_for(dummies: Dummies, present: Mapping[str, Column]) -> dict[str, Col
 
 
 def _prefix(name: str, originals: Mapping[str, Column], lengths: list[int]) -> str | None:
-    """Of `job` and `job_type`, the one that knows the value, or else the longer."""
+    """The column that a dummy belongs to. If several fit, as `job` and `job_type` fit
+    `job_type_a`, it is the one that has the value, or else the one with the longest name."""
     prefixes = [name[:length] for length in lengths if name[length : length + 1] == "_"]
     fitting = [prefix for prefix in prefixes if prefix in originals]
     if len(fitting) > 1:

@@ -101,7 +101,8 @@ class Engineered:
 
     def check_used(self, columns: Sequence[Input]) -> None:
         used = {let.name for let in self.needed_for(columns).lets}
-        for name in (let.name.removesuffix(REPLACING) for let in self.lets if let.name not in used):
+        if unused := [let.name for let in self.lets if let.name not in used]:
+            name = unused[0].removesuffix(REPLACING)
             hint = did_you_mean(name, [column.name for column in columns])
             raise ParameterError(f"let defines {name!r}, which the model does not take.{hint}")
 

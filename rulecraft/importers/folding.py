@@ -69,6 +69,7 @@ def _typed_input(column: Column, said: Sequence[Expect]) -> Input:
 
 
 def fold(nodes: Nodes, features: Sequence[Feature], inputs: dict[Column, Input]) -> Trees:
+    """The same trees, with each split on a feature restated on that feature's raw column."""
     inner, n_sets = nodes.feature != LEAF, max(len(nodes.splits.sets), 1)
     # Each distinct pair of a feature and a split is folded once.
     pairs, which = np.unique(
@@ -90,12 +91,14 @@ def fold(nodes: Nodes, features: Sequence[Feature], inputs: dict[Column, Input])
 
 
 def _pulled(feature: Feature, sets: list[ValueSet]) -> list[ValueSet]:
+    """For sets of the feature's values, the sets of raw values that lead to them."""
     for step in reversed(feature.steps):
         sets = step.pull(sets)
     return FLOAT32.pull(sets) if feature.column.single else sets
 
 
 def _on_codes(values: ValueSet, codes: dict[str, int]) -> ValueSet:
+    """A set of texts as a set of their indices among the input's levels, as `Trees` has it."""
     listed = sorted(codes[text] for text in values.texts)
     cuts = [float(edge) for code in listed for edge in (code - 1, code)]
     return ValueSet.from_cuts(values.base, cuts, "number").with_missing(values.missing)

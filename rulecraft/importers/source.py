@@ -136,7 +136,7 @@ def _cells(source: Imported, column: Column, rows: Sequence[Row]) -> list[Key | 
 
 def _predict(source: Imported, table: Any) -> Answers:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # Of unseen categories and overflow, which are the point.
+        warnings.simplefilter("ignore")  # The rows hold unseen and extreme values on purpose.
         return source.stage.reading.predict(source.model, table, source.classes)
 
 
@@ -160,7 +160,7 @@ def _answered(source: Imported, cells: Cells, n_rows: int) -> list[tuple[list[in
         return [(list(range(n_rows)), answers)]
     refused |= _refused_for_a_cell(source, cells)
     parts, pending = [], [[row for row in range(n_rows) if row not in refused]]
-    while pending:  # Halving finds whatever else the model refuses.
+    while pending:  # A batch that still fails is halved, until the refused rows are found.
         if not (batch := pending.pop()):
             continue
         answers = _try(source, {c: [values[row] for row in batch] for c, values in cells.items()})

@@ -56,7 +56,8 @@ class Monotone:
             if stop - start == 1 and moved[start] < math.inf:
                 pulled.append(ValueSet(values.base, (moved[start],), missing=values.missing))
                 continue
-            kept = [cut for cut in moved[start:stop] if cut == cut]
+            # NaN marks a cut below every result. It vanishes, and flips the side of the lowest.
+            kept = [cut for cut in moved[start:stop] if not math.isnan(cut)]
             base = values.base != ((stop - start - len(kept)) % 2 == 1)
             pulled.append(ValueSet.from_cuts(base, kept, "number").with_missing(values.missing))
         return pulled

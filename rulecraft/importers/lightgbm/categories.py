@@ -91,7 +91,10 @@ def _could_be_codes(seen: Range) -> bool:
 
 
 def _options(fits: Flags, required: Flags) -> Flags:
-    """For each column, the lists that it has in some complete matching. The last place is none."""
+    """For each column, the lists that it has in some complete matching of lists to columns.
+
+    A further, last entry says whether it can go without a list.
+    """
     n_columns, n_lists = fits.shape
     ahead = _reachable(fits, required)
     behind = _reachable(fits[::-1, ::-1], required[::-1])[::-1, ::-1]

@@ -91,13 +91,16 @@ def _dumped_trees(trees: list[_DumpedTree]) -> SavedTrees:
         for at, fields in enumerate(pending):  # Breadth first, so a parent's children are adjacent.
             node = msgspec.convert(fields, _DumpedNode)
             is_split = node.left_child is not None and node.right_child is not None
-            if at:
+            if at > 0:  # Every node but the root is a child. The text form writes leaf i as ~i.
                 children.append(
                     len(splits) - first_split if is_split else ~(len(leaves) - first_leaf)
                 )
             _check_dumped(node, fields, is_split)
-            (splits if is_split else leaves).append(node)
-            pending += [node.left_child or {}, node.right_child or {}] if is_split else []
+            if is_split:
+                splits.append(node)
+                pending += [node.left_child or {}, node.right_child or {}]
+            else:
+                leaves.append(node)
         n_leaves.append(len(leaves) - first_leaf)
     limits.check_size(len(splits) + len(leaves), limits.NODES, "nodes")
     thresholds = np.array([n.threshold if n.decision_type == "<=" else 0 for n in splits], float)
@@ -132,8 +135,12 @@ def _check_dumped(node: _DumpedNode, fields: Mapping[str, Any], is_split: bool) 
 
 
 def _decision_type(node: _DumpedNode) -> int:
-    flags = CATEGORICAL * (node.decision_type == "==") + DEFAULT_LEFT * bool(node.default_left)
-    return flags + (MISSING_TYPES[node.missing_type] << 2)
+    flags = MISSING_TYPES[node.missing_type] << 2
+    if node.decision_type == "==":
+        flags |= CATEGORICAL
+    if node.default_left:
+        flags |= DEFAULT_LEFT
+    return flags
 
 
 def _dumped_members(node: _DumpedNode) -> list[int]:

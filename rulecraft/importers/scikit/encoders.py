@@ -37,7 +37,8 @@ def one_hot_encoder(encoder: Any, features: list[Feature]) -> list[Feature]:
         gap = gaps.pop() if gaps else unknown
         members: dict[int, list[Key]] = {code: [] for code in sorted(set(codes))}
         for key, code in zip(keys, codes, strict=True):
-            members[code] += [] if key is None else [key]
+            if key is not None:
+                members[code].append(key)
         if encoder.drop_idx_ is not None and encoder.drop_idx_[at] is not None:
             del members[codes[encoder.drop_idx_[at]]]
         for code, own in members.items():
@@ -98,7 +99,8 @@ def _categories(
 
 
 def _with_none_for_gaps(feature: Feature, keys: list[Key | None]) -> Feature:
-    """None has reached the encoder, so any imputer before it was looking for NaN, in vain."""
+    """The encoder knows None as a category, so the training gaps were None. An imputer before
+    it fills only NaN and left them alone, so its step is dropped."""
     imputers = [s for s in feature.steps if isinstance(s, Replace) and s.old is None]
     if any(imputer.made_up and imputer.new in keys for imputer in imputers):
         raise _two_gaps(feature)
