@@ -2,8 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from rulecraft.errors import ParameterError
 from rulecraft.importers.columns import Schema
@@ -13,7 +15,11 @@ from rulecraft.importers.formats import open_saved
 from rulecraft.importers.imported import Imported
 from rulecraft.importers.models import read_model
 from rulecraft.importers.rounding import Rounding
-from rulecraft.ir import Label
+from rulecraft.ir import Label, Model
+from rulecraft.ir.linking import embedded_values
+from rulecraft.ir.logic import formula_of, tests_in
+from rulecraft.ir.validation import rebuilt
+from rulecraft.ir.walk import blocks_of, walk
 from rulecraft.rules import Rules
 
 _log = logging.getLogger("rulecraft")
@@ -68,6 +74,32 @@ def make_rules(imported: Imported, target: str | None, data: Any, round_to: Any)
     if round_to is not None:
         return Rules(imported.to_model(target, Rounding(_as_the_model_sees(imported, round_to))))
     return exact or Rules(imported.to_model(target))
+
+
+def with_gap_markers(rules: Rules, markers: Mapping[str, Sequence[str]]) -> Rules:
+    """Record the texts, such as NA, that the data's file had for the gaps in its text columns.
+
+    Another loader may keep them as text. That matters only where the rules tell a missing value
+    from an unseen one, so other inputs record nothing.
+    """
+    telling = _inputs_that_tell_gaps(rules.ir)
+    declared = tuple(
+        replace(column, missing=tuple(m for m in markers[column.name] if m not in column.levels))
+        if column.name in markers and column.name in telling
+        else column
+        for column in rules.ir.declared
+    )
+    return rules if declared == rules.ir.declared else Rules(rebuilt(rules.ir, declared=declared))
+
+
+def _inputs_that_tell_gaps(model: Model) -> set[str]:
+    names = {column.name for column in Engineered.of_rules(model).operands}
+    models = [model, *(value.model for value in embedded_values(model))]
+    lines = (line for each in models for block in blocks_of(each) for _, line in walk(block))
+    for condition in {line.condition for line in lines if line.condition is not None}:
+        tests = tests_in(formula_of(condition))
+        names.update(test.input for test in tests if test.values.missing != test.values.base)
+    return names
 
 
 def _as_the_model_sees(imported: Imported, data: Any) -> Any:

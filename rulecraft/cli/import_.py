@@ -130,7 +130,7 @@ def _import_model(
     round_to: str | None = None,
     trust_pickle: bool = False,
 ) -> Rules:
-    from rulecraft.api.importing import make_rules, schema_for
+    from rulecraft.api.importing import make_rules, schema_for, with_gap_markers
     from rulecraft.importers.formats import open_saved
 
     saved = open_saved(file, trust_pickle)
@@ -146,6 +146,8 @@ def _import_model(
     if round_to is not None:
         rounding = rows if round_to == data else _as_inputs(round_to, None, reading, imported)
     rules = make_rules(imported, target, rows, rounding)
+    if table is not None and (markers := _gap_markers(table, rules)):
+        rules = with_gap_markers(rules, markers)
     _log.info("%s", " ".join(note.strip() for note in rules.ir.comments.above))
     return rules
 
@@ -154,6 +156,18 @@ def _read(path: str, reading: ReadOptions, target: str | None) -> "Table":
     from rulecraft.tables.reading import read_table
 
     return read_table(path, reading, target=target, optional_target=True)
+
+
+def _gap_markers(table: "Table", rules: Rules) -> dict[str, list[str]]:
+    """For each text input that has gaps in a delimited file, how they are written."""
+    if table.delimiter is None:
+        return {}
+    names = {*table.data.column_names} & {*table.cells.column_names}
+    markers = {}
+    for name in (one.name for one in rules.inputs if one.type == "text" and one.name in names):
+        if written := table.cells[name].filter(table.data[name].is_null()).unique().to_pylist():
+            markers[name] = sorted({text or "" for text in written})
+    return markers
 
 
 def _as_inputs(

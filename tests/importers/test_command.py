@@ -114,6 +114,21 @@ def test_a_pickled_pipeline_whose_text_looks_like_numbers(tmp_path, compress):
     assert_same_on_data(rc.parse(result.stdout), model, X)
 
 
+@pytest.mark.parametrize("marker", ["", "NA"])
+def test_the_files_gaps_are_recorded_where_they_differ_from_unseen_text(tmp_path, marker):
+    X, _ = table(texts=object)
+    X.to_csv(tmp_path / "data.csv", index=False, na_rep=marker)
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(encoder, DecisionTreeClassifier()).fit(X[["地域"]], X["地域"].isna())
+    joblib.dump(model, tmp_path / "m.joblib")
+    options = "--trust-pickle", "--data", tmp_path / "data.csv"
+    rules = rc.parse(run_cli("import", tmp_path / "m.joblib", *options).stdout)
+    assert rules.predict(X.fillna({"地域": marker})).tolist() == X["地域"].isna().tolist()
+    light = fitted(test_lightgbm.make("binary"), *table(texts="category"))
+    light.booster_.save_model(tmp_path / "m.txt")
+    assert "rulecraft 1\n" in run_cli("import", tmp_path / "m.txt", *options).stdout
+
+
 def test_the_output_cannot_replace_the_model(saved):
     assert "would overwrite" in refusal(saved[0] / "xg.json", "-o", saved[0] / "xg.json")
 
