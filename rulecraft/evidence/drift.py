@@ -109,9 +109,13 @@ def _point_rule(
         yield replace(each, before=before, now=now, message=message, rule=name)
 
 
-def compare_scores(before: Profile, now: Profile) -> Iterator[Comparison]:
+def compare_scores(model: Model, before: Profile, now: Profile) -> Iterator[Comparison]:
+    classes, title = model.target.classes, "The prediction"
+    if classes:
+        of_second = f"The probability of {plain_text(classes[-1])}"
+        title = of_second if len(classes) == 2 else "The highest probability"
     if before.score is not None and now.score is not None and before.score.total:
-        yield from _stability("score", "The score", number_bins(before.score, now.score))
+        yield from _stability("score", title, number_bins(before.score, now.score))
 
 
 def compare_leaves(model: Model, now: Profile) -> Iterator[Comparison]:

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError, ParameterError, did_you_mean
-from rulecraft.evidence.batches import Batch, for_each_slice
+from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.counting import summary_of
 from rulecraft.evidence.measuring import measure_classes, measure_numbers, measure_policy
 from rulecraft.evidence.outcomes import Labels, has_column, spell_labels
+from rulecraft.evidence.recorded import has_probabilities
 from rulecraft.evidence.results import METRICS, Evaluation, Requirement
-from rulecraft.evidence.segments import is_labelled, named_rules
+from rulecraft.evidence.segments import is_labelled
 from rulecraft.evidence.summary import Summariser, Summary, total
-from rulecraft.frames.encoding import empty_columns
-from rulecraft.ir import Block, Label, Model, Outcome
+from rulecraft.ir import Label, Model
 from rulecraft.runtime.arguments import require_rules
 from rulecraft.runtime.predictions import Predictions
 from rulecraft.runtime.runnable import RunnableModel
@@ -53,7 +54,7 @@ def evaluate(
     if y is None and not has_column(X, target):
         raise DataError(f"The data has no column {target!r}. Pass the true labels as y.")
     outcomes = target if y is None else y
-    summary = summarise(rules, Batch(X, outcomes, sample_weight, group), positive)
+    summary = summary_of(rules, Batch(X, outcomes, sample_weight, group), positive)
     return evaluate_summary(rules.ir, summary, column_name(outcomes), positive, require)
 
 
@@ -61,21 +62,6 @@ def column_name(given: Any) -> str | None:
     """Of outcomes that were given by name, or as a column that knows its name."""
     name = given if isinstance(given, str) else getattr(given, "name", None)
     return name if isinstance(name, str) else None
-
-
-def summarise(rules: RunnableModel, rows: Batch, positive: Label | None = None) -> Summary:
-    """Of a table in memory."""
-    evaluator, summariser = rules.evaluator, Summariser(rules.classes, rules.ir, positive)
-    empty = list(evaluator.needed)
-
-    def count(batch: Batch) -> None:
-        summariser.add(evaluator.run(batch.data), batch)
-        empty[:] = empty_columns(batch.data, evaluator.inputs, empty) if empty else []
-
-    for_each_slice(rows, count)
-    for name in empty:
-        _log.warning(f"Column {name!r} is empty in every row, though the rules test it.")
-    return summariser.result()
 
 
 def evaluate_summary(
@@ -134,7 +120,7 @@ def is_other_outcome(
     folded = {str(label).strip().casefold() for label in classes}
     is_misspelled = any(str(label).strip().casefold() in folded for label in strays)
     where = "The true labels" if column is None else f"The labels in {column!r}"
-    if column == model.target.name or is_misspelled or _has_probabilities(model):
+    if column == model.target.name or is_misspelled or has_probabilities(model):
         raise DataError(
             f"{where} are {spell_labels(strays)}, but the rules give only {spell_labels(classes)}. "
             "To measure the decisions against another outcome, name its positive class."
@@ -145,14 +131,6 @@ def is_other_outcome(
             "Check which column was named, or name its positive class."
         )
     return True
-
-
-def _has_probabilities(model: Model) -> bool:
-    """Learned rules have, and a policy that someone wrote has not."""
-    if not isinstance(model.body, Block):
-        return True
-    outcomes = [rule.then for _, rule in named_rules(model) if isinstance(rule.then, Outcome)]
-    return any(each.counts or each.stated for each in outcomes)
 
 
 def check_requirements(require: Mapping[str, float] | None) -> None:

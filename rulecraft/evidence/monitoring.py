@@ -8,13 +8,13 @@ from typing import Any
 from rulecraft.emit.wording import plain_text
 from rulecraft.errors import DataError, ParameterError
 from rulecraft.evidence import drift
-from rulecraft.evidence.batches import Batch, for_each_slice
+from rulecraft.evidence.counting import profile_of
 from rulecraft.evidence.drift import ALL_ROWS, Comparison
 from rulecraft.evidence.evaluation import column_name, is_other_outcome
 from rulecraft.evidence.figures import UNDEFINED, Table, amount, decimal, percent, rate_title
 from rulecraft.evidence.measuring import chosen_positive
 from rulecraft.evidence.outcomes import has_column
-from rulecraft.evidence.profile import Profile, Profiler
+from rulecraft.evidence.profile import Profile
 from rulecraft.evidence.recorded import (
     evidence_rows,
     evidence_summary,
@@ -130,11 +130,9 @@ def monitor(
     name = column_name(y) or rules.ir.target.name
 
     def profile(table: Any, outcomes: Any) -> Profile:
-        profiler = Profiler(rules, has_baseline=baseline is not None)
         if outcomes is None and has_column(table, name):
             outcomes = name
-        for_each_slice(Batch(table, outcomes), profiler.add)
-        return profiler.result()
+        return profile_of(rules, table, outcomes, has_baseline=baseline is not None)
 
     before = None if baseline is None else profile(baseline, baseline_y)
     column = name if y is None else column_name(y)
@@ -196,7 +194,7 @@ def _in_file(path: str, comparisons: Iterator[Comparison]) -> list[Comparison]:
 def _shifts(model: Model, before: Profile | None, now: Profile) -> Iterator[Comparison]:
     if before is not None:
         yield from drift.compare_decisions(model, before.summary, now.summary)
-        yield from drift.compare_scores(before, now)
+        yield from drift.compare_scores(model, before, now)
     elif isinstance(model.body, Ensemble):
         yield from drift.compare_leaves(model, now)
     elif (evidence := evidence_summary(model)) is not None:

@@ -38,6 +38,8 @@ class Labels(NamedTuple):
 
 
 def has_column(X: Any, name: str) -> bool:
+    if hasattr(X, "has_column"):  # A `RemoteTable`.
+        return bool(X.has_column(name))
     return name in (open_container(X).positions or ())
 
 

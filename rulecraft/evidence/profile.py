@@ -22,9 +22,9 @@ from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.tables.spellings import Fold
 
 # Far more than the ten bins of a stability index need.
-_MOST_NUMBERS = 2**14
+MOST_NUMBERS = 2**14
 # A text input with more values than this is free text or an identifier.
-_MOST_CATEGORIES = 100_000
+MOST_CATEGORIES = 100_000
 
 
 @dataclass
@@ -59,14 +59,14 @@ class Profiler:
     def __init__(self, rules: RunnableModel, has_baseline: bool, is_used: bool = False) -> None:
         self._rules, self._profile = rules, Profile()
         self._summariser = Summariser(rules.classes, rules.ir, ranked=False)
-        self._score = Collector(_MOST_NUMBERS) if has_baseline else None
+        self._score = Collector(MOST_NUMBERS) if has_baseline else None
         evaluator = rules.evaluator
         tested = [] if is_used else [c for c in evaluator.inputs if c.name in evaluator.needed]
         self._encoders = {c.name: Encoder(evaluator.inputs, [c.name]) for c in tested}
         self._texts = {column.name for column in tested if column.type == "text"}
         self._profile.categories = {name: Counter() for name in self._texts}
         measured = [column.name for column in tested if column.type in ("number", "boolean")]
-        self._numbers = {name: Collector(_MOST_NUMBERS) for name in measured if has_baseline}
+        self._numbers = {name: Collector(MOST_NUMBERS) for name in measured if has_baseline}
         needs_leaves = not has_baseline and not isinstance(rules.ir.body, Block)
         self._leaves = LeafCounter(watched_trees(rules.ir)) if needs_leaves else None
         used = {} if is_used else used_models(rules.ir)
@@ -125,7 +125,7 @@ class Profiler:
                 self._profile.missing[name] += n_rows
             elif n_rows:
                 counts[text] += n_rows
-        if len(counts) > _MOST_CATEGORIES:
+        if len(counts) > MOST_CATEGORIES:
             self._profile.categories.pop(name, None)
 
 

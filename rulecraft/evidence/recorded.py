@@ -1,11 +1,9 @@
 """What the evidence in the rules records of the table that they were learned from."""
 
 import math
-from typing import Any
 
 from msgspec.structs import replace
 
-from rulecraft.evidence.leaves import LeafCounter
 from rulecraft.evidence.segments import named_rules
 from rulecraft.evidence.summary import Cell, Summary, Sums, Totals, total, totals_by
 from rulecraft.ir import Block, Ensemble, Model, Outcome, Score
@@ -27,6 +25,14 @@ def watched_trees(model: Model) -> Model:
     if model.body.is_scorecard:
         return model
     return replace(model, body=replace(model.body, members=model.body.members[:_TREES_WATCHED]))
+
+
+def has_probabilities(model: Model) -> bool:
+    """Learned rules have, and a policy that someone wrote has not."""
+    if not isinstance(model.body, Block):
+        return True
+    outcomes = (rule.then for _, rule in named_rules(model))
+    return any(not isinstance(each, Outcome) or each.counts or each.stated for each in outcomes)
 
 
 def evidence_summary(model: Model, centre: float = 0.0) -> Summary | None:
@@ -81,24 +87,3 @@ def matches_evidence(model: Model, summary: Summary) -> bool:
         return False
     labelled = Summary({c: sums for c, sums in summary.cells.items() if c.outcome is not None})
     return rule_rows(evidence) in (rule_rows(summary), rule_rows(labelled))
-
-
-def is_training_table(model: Model, summary: Summary, X: Any) -> bool:
-    """Whether X is the table that the rules' evidence, or a used model's, was counted on."""
-    if isinstance(model.body, Block):
-        if evidence_summary(model) is not None:
-            return matches_evidence(model, summary)
-        return any(_counts_table(used, X, summary.rows) for used in used_models(model).values())
-    return _counts_table(model, X, summary.rows)
-
-
-def _counts_table(model: Model, X: Any, n_rows: int) -> bool:
-    if own_evidence_rows(model) != n_rows:
-        return False
-    # Each tree of a forest counts a resample, so there the size is all that can be compared.
-    if isinstance(model.body, Block) or model.body.scoring.combine == "mean":
-        return True
-    watched = watched_trees(model)
-    counter = LeafCounter(watched)
-    counter.add(X)
-    return counter.rows.tolist() == [n for tree in blocks_of(watched) for n in leaf_rows(tree)]

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulecraft.errors import DataError
-from rulecraft.evidence.batches import Batch, for_each_slice
-from rulecraft.evidence.leaves import LeafCounter, with_leaves
+from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.counting import leaf_rows_of, summary_of
+from rulecraft.evidence.leaves import with_leaves
 from rulecraft.evidence.outcomes import has_column
-from rulecraft.evidence.summary import Summariser, Summary, Sums, totals_by
+from rulecraft.evidence.summary import Summary, Sums, totals_by
 from rulecraft.ir import Block, Line, Model, Outcome, Score, Target
 from rulecraft.ir.linking import links_of
 from rulecraft.ir.spelling import spell_value
@@ -26,17 +27,11 @@ def recount(rules: RunnableModel, X: Any, y: Any = None) -> Model:
     if links_of(model):
         _log.warning("Used models keep their own evidence. Recount each in its own file.")
     if not isinstance(model.body, Block):
-        counter = LeafCounter(model)
-        counter.add(X)
-        return with_leaf_rows(model, counter.rows.tolist())
+        return with_leaf_rows(model, leaf_rows_of(rules, X))
     if target.classes and y is None and not has_column(X, target.name):
         raise DataError(f"The data has no column {target.name!r}. Pass the true labels as y.")
     outcomes = (target.name if y is None else y) if target.classes else None
-    summariser = Summariser(target.classes, model, ranked=False)
-    for_each_slice(
-        Batch(X, outcomes), lambda batch: summariser.add(rules.evaluator.run(batch.data), batch)
-    )
-    return with_evidence(model, summariser.result())
+    return with_evidence(model, summary_of(rules, Batch(X, outcomes), ranked=False))
 
 
 def with_evidence(model: Model, summary: Summary) -> Model:

@@ -183,7 +183,7 @@ class Summariser:
         if batch.outcomes is None:
             return decisions, _constant(len(decided)), {}
         codes, values = read_labels(batch.data, batch.outcomes)
-        outcomes = Labels(codes, list(map(self._own_label, values)))
+        outcomes = Labels(codes, list(map(self.own_label, values)))
         self._limit("true labels", outcomes.totals().keys() - set(self._classes))
         if not self._is_ranked:
             return decisions, outcomes, {}
@@ -195,7 +195,8 @@ class Summariser:
         squares = np.einsum("ij,ij->i", probabilities, probabilities) - own**2 + (1 - own) ** 2
         return decisions, outcomes, {"squared_error": squares, "log_loss": surprise(own)}
 
-    def _own_label(self, value: Label | None) -> Label | None:
+    def own_label(self, value: Label | None) -> Label | None:
+        """The class that an outcome stands for, or else the outcome as it is."""
         if isinstance(value, bool) and value in self._booleans:
             return self._booleans[value]
         if value is None or value in self._own_labels:
@@ -220,7 +221,7 @@ class Summariser:
         if len(self._classes) != 2:
             return range(len(self._classes))
         # The first rows suggest which class will be the positive one. The other is its mirror.
-        asked = self._own_label(self._positive)
+        asked = self.own_label(self._positive)
         if asked is not None and asked in self._classes:
             return [self._classes.index(asked)]
         return [int(np.count_nonzero(truth == 1) <= np.count_nonzero(truth == 0))]
