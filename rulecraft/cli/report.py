@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
-from rulecraft.cli.audit_options import (
-    budget_option,
-    load_rules,
-    read_for,
-    require_data,
-    target_option,
+from rulecraft.cli.audit_options import budget_option, load_rules, read_for, require_data
+from rulecraft.cli.evaluate import (
+    group_option,
+    outcome_option,
+    positive_option,
+    require_option,
+    weight_option,
 )
 from rulecraft.cli.output import (
     FINDING,
@@ -29,7 +31,11 @@ from rulecraft.tables.options import ReadOptions
 @model_argument
 @output_option
 @click.option("--data", metavar="DATA", help="Measure the rules on this table.")
-@target_option
+@outcome_option
+@positive_option
+@weight_option
+@group_option
+@require_option
 @click.option(
     "--against",
     metavar="OLD",
@@ -45,6 +51,10 @@ def command(
     output: Path | None,
     data: str | None,
     target: str | None,
+    positive: str | None,
+    weight: str | None,
+    group: str | None,
+    require: dict[str, float],
     against: Path | None,
     title: str | None,
     budget: int | None,
@@ -53,20 +63,33 @@ def command(
 ) -> None:
     """Write one self-contained HTML page on which MODEL can be signed off.
 
-    The page is written in any case. Exit status 1 means that check or verify found something.
+    The page is written in any case. Exit status 1 means that the rules are no better than a
+    constant, that a requirement or a test failed, or that check or verify found something.
+
+    \b
+    Example:
+      rulecraft report risk.rules --data held_out.csv --require auc=0.75 -o report.html
     """
+    import pandas as pd
+
+    from rulecraft.evidence.files import Columns
     from rulecraft.presentation.report import report
 
-    require_data(data, target=target)
+    require_data(data, target=target, weight=weight, group=group, positive=positive)
     (rules, *olds), files = load_rules([model] if against is None else [model, against])
     protect_inputs(output, data, *files)
     old = next(iter(olds), None)
-    X = y = None
+    measures: dict[str, Any] = {"require": require}
     spellings: tuple[str, ...] = ()
     if data is not None:
-        table = read_for(data, reading, rules, old=old, labelled=True, target=target)
-        X, y, spellings = table.data, table.labels, tuple(map(str, table.folds))
-    result = report(rules, data=X, y=y, against=old, title=title, budget=budget)
+        extra = Columns(target, weight, group).extra_inputs()
+        table = read_for(data, reading, rules, old=old, labelled=True, target=target, extra=extra)
+        spellings = tuple(map(str, table.folds))
+        measures |= {"data": table.data, "data_name": Path(data).name, "positive": positive}
+        measures |= {"sample_weight": weight, "group": group}
+        if table.labels is not None:
+            measures["y"] = pd.Series(table.labels, name=target or rules.ir.target.name)
+    result = report(rules, against=old, title=title, budget=budget, **measures)
     result = replace(result, verification=replace(result.verification, spellings=spellings))
     if output is not None or not as_json:
         write_result(result.html, output)

@@ -1,12 +1,16 @@
 import json
+import re
 import shutil
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 
 import rulecraft as rc
 from tests import strategies
 from tests.analysis.small import MARKUP, japanese, learned, policy
+from tests.evidence.loans import fitted, loans
+from tests.policies import policies_with_rows
 from tests.support import EXAMPLES, run_cli, unavailable
 
 QUIET = [
@@ -91,6 +95,75 @@ def test_no_text_of_a_fifty_leaf_plot_touches_another(browser):
         )
 
 
+def test_the_page_leads_with_what_a_reader_decides_on(page):
+    sections = page.eval_on_selector_all("section[id]", "all => all.map(each => each.id)")
+    assert [name for name in sections if name in ("purpose", "performance", "rules", "check")] == [
+        "purpose", "performance", "rules", "check",
+    ]  # fmt: skip
+    titles = page.locator(".charts title").all_text_contents()
+    assert titles == ["ROC curve", "Gains", "Calibration"]
+    assert "training rows" in page.inner_text("#data")
+    assert page.get_attribute("#verdict", "class") == "open"
+
+
+def test_four_hundred_rules_can_be_navigated_and_stay_on_the_screen(browser):
+    names = {"income": "月収（円）", "debt": "毎月の返済額", "status": "判定結果"}
+    table = loans(4000).astype({"status": str}).replace("bad", "貸し倒れの恐れがあるため要審査")
+    table = table.rename(columns=names)
+    model = rc.CARTClassifier(max_leaf_nodes=480).fit(table.iloc[:, :-1], table["判定結果"])
+    rules, page = rc.compile(model), browser.new_page(viewport={"width": 1280, "height": 900})
+    page.set_content(rc.report(rules, data=table, engines=[]).html)
+    assert rules.n_rules >= 400 and page.evaluate("document.documentElement.scrollWidth") <= 1280
+    edges = "all => all.map(each => each.getBoundingClientRect().right)"
+    assert max(page.eval_on_selector_all("#rules td, #tree .on-screen text", edges)) <= 1280
+    assert page.locator("#rules").bounding_box()["height"] < 1000
+
+    shown = page.locator("#rules tbody tr:visible")
+    page.select_option("#rules .decision", label="good")
+    assert shown.count() == (rules.to_frame()["prediction"] == "good").sum()
+    page.select_option("#rules .order", "rows")
+    rows = shown.evaluate_all("all => all.map(each => Number(each.dataset.rows))")
+    assert rows == sorted(rows, reverse=True)
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("#rules tbody th").first.text_content().startswith("R1 ")
+
+
+@pytest.mark.parametrize("data", [loans(1000, seed=1), loans(1000).drop(columns="status"), None])
+def test_rules_that_approve_everyone_are_never_green(data):
+    result = rc.report(fitted("tree").with_cutoff("bad", 0.99), data=data, engines=[])
+    assert result.check.ok and result.verification.ok and not result.ok
+    assert "No better than a constant" in result.html
+    assert not re.search(r'class="[^"]*good', result.html)
+
+
+def test_a_cutoff_is_no_contradiction_and_a_requirement_gates():
+    rules, table = fitted("tree").with_cutoff("bad", 0.15), loans(2000, seed=1)
+    result = rc.report(rules, data=table, group="home", engines=[])
+    assert result.ok and '<ul id="verdict" class="good">' in result.html
+    assert "Probability of bad" in result.html and "False negatives" in result.html
+    assert not rc.report(rules, data=table, require={"auc": 0.99}, engines=[]).ok
+    with pytest.raises(rc.ParameterError, match="needs data"):
+        rc.report(rules, require={"auc": 0.5})
+
+
+def test_a_policy_shows_its_outcomes_values_tests_and_scorecard():
+    rules, table = rc.load(EXAMPLES / "lending.rules"), loans(2000)
+    days = np.datetime64("2024-01-01") + np.arange(len(table)) % 30
+    table = table.assign(late_payments=table["late"], applied=days, opened=days - 400, years=3)
+    table = table.assign(postcode="100", channel="web", job="clerk", grade="B")
+    old = rc.parse(rules.to_text().replace("dti > 0.45", "dti > 0.4"), EXAMPLES)
+    result = rc.report(rules, data=table, y="status", against=old, engines=[])
+    for expected in (
+        "Rate of bad after each decision", "How well risk.rules ranks", "Scorecard in risk.rules",
+        "debt / income", "limit = min(3 * income, 20000)", "Your debt is high", "thin file",
+        "applied from 2024-01-01 to 2024-01-30", "Swap sets", "−45",
+    ):  # fmt: skip
+        assert expected in result.html
+    assert 'id="tree"' not in result.html and result.to_dict()["tests"]["ok"]
+    broken = rc.parse(rules.to_text().replace("20000)", "10000)"), EXAMPLES)
+    assert "Tests: FAILED" in rc.report(broken, engines=[]).html
+
+
 def test_an_ensemble_is_not_listed():
     rules, table = learned("RandomForestRegressor", "body_mass_g", n_estimators=10)
     result = rc.report(rules, data=table, engines=["sqlite"])
@@ -107,11 +180,11 @@ def test_importance_goes_to_the_input_that_matters(data):
 
 
 @settings(max_examples=25)
-@given(strategies.models_with_rows(n_rows=8))
+@given(strategies.models_with_rows(n_rows=8) | policies_with_rows(n_rows=8))
 def test_any_model_gets_a_page(case):
     model, rows = case
     rules = rc.Rules(model)
-    y = [(rules.classes or [1.0])[0]] * len(rows)
+    y = ((rules.classes or [1.0, 2.0]) * len(rows))[: len(rows)]
     html = rc.report(rules, data=rows, y=y, against=rules, engines=[]).html
     assert rules.hash in html and html.count("</script>") == 1
 

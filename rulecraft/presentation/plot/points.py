@@ -4,7 +4,7 @@ from rulecraft.emit.wording import plain_text
 from rulecraft.ir import Ensemble, Model
 from rulecraft.ir.scorecards import PointRule, point_rules
 from rulecraft.presentation.describing import scoring_sentences, value_rows
-from rulecraft.presentation.palette import NUMBER_COLOUR, class_colours, tint
+from rulecraft.presentation.palette import class_colours, points_colour
 from rulecraft.presentation.plot.captions import condition_words
 from rulecraft.presentation.plot.layout import MARGIN, NORMAL, NORMAL_LINE, SMALL, draw_heading
 from rulecraft.presentation.plot.scene import MUTED, Box, Scene, Stroke, Text, text_width, wrapped
@@ -33,7 +33,8 @@ def lay_out_points(model: Model, title: str, max_rules: int) -> Scene:
     size = counted(len(every), "rule") + (f", {len(rules):,} drawn" if rules != every else "")
     values = [f"{each.name} = {each.formula}" for each in value_rows(model)]
     notes = [" ".join([f"{size}.", *scoring_sentences(model)]), *values]
-    top = y = draw_heading(scene, notes, class_colours(model.target.classes))
+    colours = class_colours(model.target.classes)
+    top = y = draw_heading(scene, notes, colours)
     for rule, lines in zip(rules, texts, strict=True):
         scene.strokes.append(Stroke([(MARGIN, y), (scene.width - MARGIN, y)], dotted=True))
         baseline = y + NORMAL_LINE + 1
@@ -42,7 +43,10 @@ def lay_out_points(model: Model, title: str, max_rules: int) -> Scene:
             scene.texts.append(Text(text_x, baseline + at * NORMAL_LINE, line, NORMAL))
         for at, amount in enumerate(rule.points):
             level = baseline + at * NORMAL_LINE
-            left, colour = zero_x + min(amount, 0) * per_point, _colour(model, at, amount)
+            left, colour = (
+                zero_x + min(amount, 0) * per_point,
+                points_colour(model, at, amount, colours),
+            )
             scene.boxes.append(Box(left, level - _BAR + 1, abs(amount) * per_point, _BAR, colour))
             scene.texts.append(
                 Text(figure_x, level, _signed(amount), NORMAL, bold=True, anchor="end")
@@ -59,14 +63,3 @@ def _condition(rule: PointRule) -> str:
 
 def _signed(points: float) -> str:
     return f"{points:+,.0f}".replace("-", "−") if points else "0"
-
-
-def _colour(model: Model, score: int, points: float) -> str:
-    """That of the class towards which the points move a row."""
-    assert isinstance(model.body, Ensemble)
-    classes, scoring = model.target.classes, model.body.scoring
-    if not classes:
-        return NUMBER_COLOUR if points > 0 else tint(NUMBER_COLOUR, 0.45)
-    if len(scoring.start) == 1:
-        score = scoring.favoured if points > 0 else 1 - scoring.favoured
-    return class_colours(classes)[classes[score]]

@@ -4,11 +4,14 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulecraft.analysis.averages import separation
 from rulecraft.analysis.places import sources_of
-from rulecraft.frames.encoding import Encoded, encode_columns
+from rulecraft.frames.containers import Container, open_container
+from rulecraft.frames.encoding import Encoder
+from rulecraft.ir import Input
 from rulecraft.ir.walk import uses_in
 from rulecraft.runtime.runnable import RunnableModel
 
@@ -40,22 +43,33 @@ def importances(rules: RunnableModel, X: Any = None) -> Importances:
     return Importances(shares, method)
 
 
-@np.errstate(over="ignore")
+@np.errstate(over="ignore", invalid="ignore")
 def _by_shuffling(rules: RunnableModel, X: Any) -> Counter[str]:
-    evaluator, random = rules.evaluator, np.random.default_rng(0)
-    encoded = encode_columns(X, evaluator.inputs, evaluator.needed)
-    if not encoded.n_rows:
+    evaluator, table = rules.evaluator, open_container(X)
+    if not table.n_rows or not evaluator.needed:
         return Counter()
-    size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // max(len(evaluator.needed), 1)))
-    rows, others = random.integers(encoded.n_rows, size=(2, size))
-    columns = {name: cells[rows] for name, cells in encoded.columns.items()}
+    size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(evaluator.needed)))
+    rows, others = np.random.default_rng(0).integers(table.n_rows, size=(2, size))
+    kept, shuffled = {}, {}
+    for column in evaluator.inputs:
+        if column.name in evaluator.needed:
+            cells = _as_read(column, Encoder(evaluator.inputs, [column.name]), table)
+            kept[column.name], shuffled[column.name] = cells.take(rows), cells.take(others)
 
-    def answers(changed: dict[str, Any]) -> NDArray[np.float64]:
-        found = evaluator.run_encoded(Encoded(size, columns | changed))
+    def answers(changed: dict[str, pa.Array]) -> NDArray[np.float64]:
+        found = evaluator.run(pa.table(kept | changed))
         values = found.probabilities() if rules.classes else found.values()
         return np.nan_to_num(np.asarray(values, np.float64))
 
     usual, moves = answers({}), Counter[str]()
-    for name, cells in encoded.columns.items():
-        moves.update({name: np.abs(answers({name: cells[others]}) - usual).sum().item()})
+    for name, cells in shuffled.items():
+        moves.update({name: np.abs(answers({name: cells}) - usual).sum().item()})
     return moves
+
+
+def _as_read(column: Input, encoder: Encoder, table: Container) -> pa.Array:
+    if column.type == "text":
+        codes, texts = encoder.texts(table, column.name)
+        return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
+    positions = pa.array(encoder.encode(table).columns[column.name], from_pandas=True)
+    return positions.cast(pa.int32()).cast(pa.date32()) if column.type == "date" else positions
