@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rulecraft.presentation.report import report as report
     from rulecraft.rules import Rules as Rules
     from rulecraft.verification import verify as verify
+    from rulecraft.warehouse.table import Table as Table
 
 # Each name is loaded from its module on first use: scikit-learn alone takes over a second.
 _EXPORTS = {
@@ -50,6 +51,7 @@ _EXPORTS = {
     "presentation.report": ["report"],
     "rules": ["Rules"],
     "verification": ["verify"],
+    "warehouse.table": ["Table"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
