@@ -22,7 +22,14 @@ TARGETS = {
     target.name: target
     for target in (
         Target("python", "Python", "code", (".py",)),
+        Target("c", "C", "code", (".c", ".h")),
+        Target("csharp", "C#", "code", (".cs",)),
+        Target("go", "Go", "code", (".go",)),
+        Target("java", "Java", "code", (".java",)),
+        Target("javascript", "JavaScript", "code", (".js", ".mjs")),
+        Target("typescript", "TypeScript", "code", (".ts", ".mts")),
         Target("sql", "SQL", "sql", (".sql",)),
+        Target("table", "a decision table", "table", (".xlsx", ".csv")),
         Target("rules", "rule text", "model", (".rules",)),
         Target("json", "JSON", "model", (".json",)),
     )

@@ -54,7 +54,7 @@ def test_editing_in_place(tmp_path):
         ([POLICY, "--to", "sql", "-o", POLICY], "overwrite"),
         ([POLICY, "--to", "rules", "--target", "y"], "needs --recount"),
         (["absent.rules", "--to", "sql"], "Cannot read absent.rules"),
-        ([EXAMPLES / "penguins.csv", "--to", "sql"], "line 1, column 1"),
+        ([EXAMPLES / "wine.py", "--to", "sql"], "not a rule file"),
     ],
 )
 def test_bad_input(arguments, says):

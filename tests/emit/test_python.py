@@ -15,26 +15,26 @@ from hypothesis import given, settings
 
 import rulecraft as rc
 from rulecraft import ir
-from rulecraft.compiler import executable
-from rulecraft.emit.python import emit_python
-from rulecraft.emit.python_syntax import variable_names
-from rulecraft.ir.validation import build_model
+from rulecraft.emit.code.languages import language_named
+from rulecraft.emit.code.names import distinct_identifiers
 from rulecraft.runtime.reference import decide
-from tests.strategies import NAMES, TEXTS, models, models_with_rows
-
-HARD_NAMES = [
-    *NAMES, "float", "math", "None", "_number", "__debug__", "date", "Any", "ne", "CLASSES", "O",
-    "score_0", "scores", "share", "label", "added", "predict", "match", "ﬁ", "fi", "ｉｆ", "_", "²",
-    "a\u200db", "\u0301", "a  b", "a_b_2", '"""', "end\\", "# noqa", "\u202e",
-]  # fmt: skip
-HARD_TEXTS = [
-    *TEXTS, "noqa", "x # noqa: E501", "type: int", "type: ignore", "mypy: ignore-errors", "\x00",
-    "# mypy: no-such-flag", "ruff: noqa", "\u200b", "\x1b", "\u202e", "end\\", 'end"', "\\N{x}",
-]  # fmt: skip
+from tests.emit.corpus import (
+    DEEP_ROWS,
+    HARD_NAMES,
+    X,
+    awkward_model,
+    awkward_rows,
+    deep_models,
+    drawn,
+    ensemble,
+    policy,
+)
+from tests.policies import policies
+from tests.strategies import models, models_with_rows
 
 
 def source_of(model):
-    return emit_python(executable(model))
+    return rc.Rules(model).to_python()
 
 
 def load(model):
@@ -68,66 +68,14 @@ def test_agrees_with_the_reference(case):
     check_agreement(*case)
 
 
-def policy(inputs, lines, classes=()):
-    return build_model(ir.Target("y", classes), inputs, ir.Block(tuple(lines)))
-
-
-def ensemble(inputs, blocks, classes=(), start=(0.5,), link="identity"):
-    body = ir.Ensemble(ir.Scoring(start, link=link), tuple(map(ir.Member, blocks)))
-    return build_model(ir.Target("y", classes), inputs, body)
-
-
-X = [ir.Input("x", "number")]
-
-
-def staircase(depth, leaf):
-    """Blocks nested `depth` deep, with a different leaf for each whole number."""
-    then = leaf(float(depth))
-    for step in reversed(range(depth)):
-        lines = ir.Line(ir.Compare("x", ">", float(step)), then), ir.Line(None, leaf(float(step)))
-        then = ir.Block(lines)
-    return then
-
-
-def deep_models():
-    deep = ensemble(X, [staircase(1000, lambda value: ir.Score((value,)))] * 2)
-    spans = [ir.Between("x", float(at), "<", "<=", at + 0.5) for at in range(1500)]
-    return [
-        policy(X, staircase(1000, ir.Outcome).lines),
-        deep,
-        policy(X, [ir.Line(ir.Compare("x", ">", 5.0), ir.Use("deep.rules", deep))]),
-        policy(X, [ir.Line(ir.Or(tuple(spans)), ir.Outcome(1.0))]),
-    ]
-
-
 @pytest.mark.parametrize("model", deep_models(), ids=["tree", "ensemble", "layer", "long or"])
 def test_any_depth(model):
-    check_agreement(model, [{"x": x} for x in (None, -1.0, 0.0, 0.5, 7.5, 7.7, 998.5, 999.0, 2e3)])
-
-
-def awkward_model():
-    """Every hard name is an input, and every hard text a label, value, name, reason and note."""
-    inputs = [ir.Input(name, "text") for name in HARD_NAMES]
-    lines = [
-        ir.Line(
-            ir.And((ir.Compare(HARD_NAMES[at], "=", text), ir.IsMissing(HARD_NAMES[-at - 1]))),
-            ir.Outcome(text),
-            name=text,
-            because=text,
-        )
-        for at, text in enumerate(HARD_TEXTS)
-    ]
-    lines.append(ir.Line(ir.In("x", tuple(HARD_TEXTS), negated=True), ir.Outcome("01")))
-    notes = ir.Comments(tuple(text for text in HARD_TEXTS if len(text.splitlines()) == 1))
-    target = ir.Target('"""\nraise SystemExit\\', tuple(HARD_TEXTS))
-    return build_model(target, inputs, ir.Block(tuple(lines)), notes)
+    check_agreement(model, DEEP_ROWS)
 
 
 def test_awkward_text_stays_text():
     model = awkward_model()
-    blank = dict.fromkeys(HARD_NAMES)
-    rows = [blank | {name: text} for name, text in zip(HARD_NAMES, HARD_TEXTS, strict=False)]
-    check_agreement(model, [blank, blank | {"x": "other"}, *rows])
+    check_agreement(model, awkward_rows())
     docstring = ast.get_docstring(ast.parse(source_of(model)))
     listed = [line for line in docstring.split("\n") if line.endswith('": text')]
     assert [ast.literal_eval(line.removesuffix(": text").strip()) for line in listed] == HARD_NAMES
@@ -135,7 +83,8 @@ def test_awkward_text_stays_text():
 
 def test_usable_names_are_kept():
     names = ["a b", "a_b", "ｘ1", "x1", "年齢", "class", "max", "l", "1st", "🍣"]
-    assert list(variable_names(names, ()).values()) == [
+    python = language_named("python")
+    assert list(distinct_identifiers(names, python.identifier, python.reserved).values()) == [
         "a_b_2", "a_b", "x1_2", "x1", "年齢", "class_", "max_", "l_", "input_1st", "input_",
     ]  # fmt: skip
 
@@ -145,13 +94,7 @@ def test_passes_ruff_and_mypy(tmp_path):
     repeated = ir.Block((*same_leaves, ir.Line(None, ir.Score((0.0,)))))
     constant = ir.Line(None, ir.Outcome("only"))
     found = [awkward_model(), ensemble(X, [repeated]), policy([], [constant], ("only",))]
-
-    @settings(max_examples=120)
-    @given(models(names=HARD_NAMES))
-    def collect(model):
-        found.append(model)
-
-    collect()
+    found += drawn(models(names=HARD_NAMES), 60) + drawn(policies(names=HARD_NAMES), 60)
     for number, model in enumerate(found + deep_models()):
         (tmp_path / f"model_{number}.py").write_text(source_of(model), encoding="utf-8")
     for tool in ["ruff", "check", "--isolated"], ["mypy", "--strict", "--config-file="]:
