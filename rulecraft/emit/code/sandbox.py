@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sized
 from typing import Any
 
 from jinja2 import FunctionLoader, TemplateNotFound, TemplateSyntaxError
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from rulecraft.emit.templating import SETTINGS, template_source
 from rulecraft.errors import FileError, ParseError

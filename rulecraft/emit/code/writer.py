@@ -85,7 +85,8 @@ class Writer:
     @cached_property
     def _variable_names(self) -> dict[str, str]:
         program, language = self._program, self._language
-        names = dict.fromkeys(each.name for each in (*program.inputs, *program.values))
+        named: list[Field | Variable] = [*program.inputs, *program.values]
+        names = dict.fromkeys(each.name for each in named)
         reserved = set(language.reserved)
         if language.has_local_scores:
             n_scores = max(function.n_scores for function in program.functions)

@@ -98,7 +98,7 @@ def write_sources(
     contexts = []
     for number, rules in enumerate(models):
         name = f"Model{number}"
-        options = {toolchain.naming_option: name} if toolchain.naming_option else {}
+        options: dict[str, Any] = {toolchain.naming_option: name} if toolchain.naming_option else {}
         contexts.append(context := template_context(rules, language, **options))
         files[toolchain.model_file.format(name)] = render_part("module", language, context)
     sources = [*files, toolchain.driver_file]

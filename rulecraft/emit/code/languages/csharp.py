@@ -58,8 +58,8 @@ LANGUAGE = Language(
             default delegate do double else enum event explicit extern false finally fixed float for
             foreach goto if implicit in int interface internal is lock long namespace new null
             object operator out override params private protected public readonly ref return sbyte
-            sealed short sizeof stackalloc static string struct switch this throw true try typeof uint
-            ulong unchecked unsafe ushort using virtual void volatile while
+            sealed short sizeof stackalloc static string struct switch this throw true try typeof
+            uint ulong unchecked unsafe ushort using virtual void volatile while
             Array BitOperations Classes Coalesce Convert CultureInfo DateOnly
             DateTime Decide Labels MaskedTrees Math Positions Predict PredictProba
             Prepare Rank Regex RuleLabels RuleNames RuleNumbers RuleProbabilities RuleReasons

@@ -82,7 +82,9 @@ class _Lowering:
 
     def program(self, rules: CompiledModel, n_reasons: int) -> Program:
         model, functions, expressions = self._model, self._functions, self._expressions
-        expressions.reserve(each.name for each in (*model.inputs, *model.lets))
+        expressions.reserve(
+            [column.name for column in model.inputs] + [let.name for let in model.lets]
+        )
         inputs, listings = lower_inputs(tested_inputs(model), expressions, functions)
         for let in model.lets:
             value = self._let_value(let.expression)

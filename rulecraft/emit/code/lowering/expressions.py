@@ -116,9 +116,9 @@ class Expressions:
         if kind == "number" and op != "!=":
             return self._operation("equals_number" if op == "=" else op, "truth", left, right)
         sides = [self.named(left), self.named(right)]
-        present = [self._is_missing(side, negated=True) for side in sides]
+        both_present = [self._is_missing(side, negated=True) for side in sides]
         name = f"{'equals' if op == '=' else 'differs'}_{kind}"
-        return self._joined("and", [*present, self._operation(name, "truth", *sides)])
+        return self._joined("and", [*both_present, self._operation(name, "truth", *sides)])
 
     def test(self, condition: ir.Condition, negated: bool = False, tidy: bool = True) -> Expression:
         if isinstance(condition, ir.Not):
