@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rulecraft.emit.targets import target_for_path
 from rulecraft.errors import ParameterError
 from rulecraft.support.files import PathLike, standard_output, unwritable, write_all, write_bytes
 
@@ -38,9 +39,11 @@ def protect_inputs(output: PathLike | None, *inputs: PathLike | None) -> None:
 def check_rules_output(output: Path | None, *inputs: PathLike | None) -> None:
     """Refuse a path that rules cannot go to before making them, which may take long."""
     protect_inputs(output, *inputs)
-    if output is not None and output.suffix.lower() in (".py", ".sql"):
+    if output is None:
+        return
+    if (form := target_for_path(output)) is not None and form.kind != "model":
         raise ParameterError("This writes .rules or .json. `compile` turns those into code.")
-    if output is not None and not output.parent.is_dir():
+    if not output.parent.is_dir():
         raise unwritable(output, "its folder does not exist")
 
 

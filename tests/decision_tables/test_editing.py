@@ -153,6 +153,12 @@ def test_a_merged_cell_holds_on_each_of_its_rows(book, tmp_path):
     assert 'if n > 100 and job = "cook"' in saved(book, tmp_path).to_text()
 
 
+def test_a_formula_with_no_saved_result_is_not_taken_for_an_empty_cell(book, tmp_path):
+    book["Rules"]["B2"] = "=5"
+    with pytest.raises(rc.DataError, match="cell B2: this formula"):
+        saved(book, tmp_path)
+
+
 def test_one_run_names_every_bad_cell(book, tmp_path):
     sheet = book["Rules"]
     sheet["B2"], sheet["I2"], sheet["J3"], sheet["F4"] = "<= five.", "aprove", "2 * x", "#NAME?"

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulecraft as rc
-from rulecraft.api.decision_tables import read_decision_table, write_decision_table
+from rulecraft import read_decision_table, write_decision_table
 from rulecraft.ir import Block, Compare, Input, Line, Outcome, Target
 from rulecraft.ir.validation import build_model
 from rulecraft.tables.formats.grids import read_sheets
@@ -112,7 +112,7 @@ def test_a_learned_tree_keeps_its_evidence(tmp_path, target):
     assert [line.then for line in back.ir.body.lines] == [line.then for line in flat]
 
 
-@given(models(kinds=("tree", "policy", "layer")) | policies(files=False), st.sampled_from(SUFFIXES))
+@given(models(kinds=("tree", "policy", "layer")) | policies(), st.sampled_from(SUFFIXES))
 def test_random_rules(tmp_path_factory, model, suffix):
     rules = rc.Rules(model)
     assert_same(rules, round_trip(rules, tmp_path_factory.mktemp("table") / f"t{suffix}"))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import rulecraft as rc
-from rulecraft.api.tables import read_table
+from rulecraft import read_table
 
 MESSY = "Loans\n\nzip;n;kg;day;ok;job\n01;1;1,5 kg;25.1.2024;true;cook\n02;2;-9;;;NA\n"
 
