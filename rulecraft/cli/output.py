@@ -28,12 +28,17 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 def protect_inputs(output: PathLike | None, *inputs: PathLike | None) -> None:
     """Refuse an output path that is one of the inputs, under any name."""
-    if output is None or not os.path.exists(output):
+    if output is None:
         return
-    for given in inputs:
-        path = "/dev/stdin" if given == "-" else given
-        if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
+    for path in ("/dev/stdin" if given == "-" else given for given in inputs if given):
+        if os.path.isdir(path) and _is_part_of_table(Path(output), Path(path)):
+            raise ParameterError(f"The output would become part of the input {path}. Name another.")
+        if os.path.exists(output) and os.path.isfile(path) and os.path.samefile(path, output):
             raise ParameterError(f"The output would overwrite the input {path}. Name another file.")
+
+
+def _is_part_of_table(file: Path, folder: Path) -> bool:
+    return file.suffix == ".parquet" and file.resolve().is_relative_to(folder.resolve())
 
 
 def check_rules_output(output: Path | None, *inputs: PathLike | None) -> None:

@@ -1,5 +1,6 @@
 """From a path to the reader of its format."""
 
+import os
 import re
 import shutil
 import sys
@@ -21,6 +22,9 @@ _PARQUET_START = b"PAR1\x15"
 
 @contextmanager
 def open_source(path: PathLike, expected: Expected, options: ReadOptions) -> Iterator[Source]:
+    if str(path) not in ("", STANDARD_INPUT) and os.path.isdir(path):
+        yield _source(Path(path), str(path), _PARQUET_START, expected, options)
+        return
     with local_file(path) as (file, name, start):
         yield _source(file, name, start, expected, options)
 
