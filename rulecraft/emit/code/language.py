@@ -1,5 +1,6 @@
 """What sets one programming language apart from the others, besides its folder of templates."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,10 +15,14 @@ class Limits(NamedTuple):
     most_ordered_rules: int = 250
     # An ensemble with more leaves becomes tables. With None, none does.
     most_written_leaves: int | None = None
-    # A longer list of values is looked up in a set.
-    longest_run: int = 4
+    # A longer list of values is looked up in a set, and not tried one by one.
+    longest_run: int = sys.maxsize
     builds_masks: bool = False
     sweeps_batches: bool = False
+
+
+# For languages with a compiler or a JIT, each of which adds the size of its functions.
+COMPILED = Limits(most_written_leaves=250, longest_run=4, builds_masks=True)
 
 
 class Options(NamedTuple):

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from rulecraft.emit.code import layout
 from rulecraft.emit.code.language import Language
+from rulecraft.emit.code.languages import language_named
 from rulecraft.emit.code.names import distinct_identifiers
 from rulecraft.emit.code.program import (
     Constant,
@@ -28,7 +29,7 @@ from rulecraft.emit.code.program import (
     Variable,
     is_computed,
 )
-from rulecraft.errors import ParameterError, did_you_mean
+from rulecraft.errors import ParameterError, UnsupportedError, did_you_mean
 from rulecraft.ir import Label, Value
 from rulecraft.ir.spelling import spell_value
 
@@ -62,20 +63,23 @@ class Writer:
         self._language = language
 
     def adapted(
-        self,
-        patterns: Mapping[str, str] | None = None,
-        reserved: Iterable[str] = (),
-        **changes: Any,
+        self, like: str, patterns: Mapping[str, str], reserved: Iterable[str] = (), **changes: Any
     ) -> "Writer":
-        """A writer for a language like this one. `changes` replace fields of its record."""
-        known = self._language.patterns
-        for name in patterns or ():
-            if name not in known:
-                raise ParameterError(f"There is no pattern {name!r}.{did_you_mean(name, known)}")
-        merged, taken = {**known, **(patterns or {})}, self._language.reserved.union(reserved)
+        """A writer for a language that differs from the one called `like` in these patterns, in
+        further reserved words, and in the fields of its record that `changes` names."""
+        base = language_named(like)
+        for name in patterns:
+            if name not in base.patterns:
+                hint = did_you_mean(name, base.patterns)
+                raise ParameterError(f"There is no pattern {name!r}.{hint}")
+        changes |= {"patterns": {**base.patterns, **patterns}}
         return Writer(
-            self._program, replace(self._language, patterns=merged, reserved=taken, **changes)
+            self._program, replace(base, reserved=base.reserved.union(reserved), **changes)
         )
+
+    def refuse(self, message: str) -> NoReturn:
+        """For a template that meets rules which it cannot write exactly."""
+        raise UnsupportedError(message)
 
     def fill(self, pattern: str, *operands: object) -> str:
         return _pattern(self._language.patterns[pattern]).template.format(*operands)

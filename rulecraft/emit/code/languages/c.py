@@ -1,12 +1,12 @@
 """C99, which also compiles as C++. Nothing is allocated and every table is constant."""
 
-from rulecraft.emit.code.language import C_FAMILY, Language, Limits, Options, helper_calls, words
+from rulecraft.emit.code.language import C_FAMILY, COMPILED, Language, Options, helper_calls, words
 from rulecraft.emit.code.names import ascii_identifier
 from rulecraft.emit.code.texts import c_remark, c_text
 
 LANGUAGE = Language(
     folder="c",
-    limits=Limits(largest_function=1_000, most_written_leaves=250, sweeps_batches=True),
+    limits=COMPILED._replace(largest_function=1_000, builds_masks=False, sweeps_batches=True),
     patterns={
         **C_FAMILY,
         **helper_calls(str),

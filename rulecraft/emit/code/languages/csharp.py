@@ -1,6 +1,6 @@
 """C# 10, for .NET 6."""
 
-from rulecraft.emit.code.language import C_FAMILY, Language, Limits, Options, helper_calls, words
+from rulecraft.emit.code.language import C_FAMILY, COMPILED, Language, Options, helper_calls, words
 from rulecraft.emit.code.names import pascal_case
 from rulecraft.emit.code.texts import line_remark, utf16_text
 
@@ -12,7 +12,7 @@ _MEMBERS = words(
 LANGUAGE = Language(
     folder="csharp",
     # The JIT stops optimising a method at about 2,000 branches.
-    limits=Limits(largest_function=500, most_written_leaves=250, builds_masks=True),
+    limits=COMPILED._replace(largest_function=500),
     patterns={
         **C_FAMILY,
         **helper_calls(pascal_case),

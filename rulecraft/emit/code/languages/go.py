@@ -4,13 +4,13 @@ Arithmetic is done in helpers, which the compiler inlines. Written in place, con
 folded exactly and not as doubles, and a product could be fused with a sum.
 """
 
-from rulecraft.emit.code.language import C_FAMILY, Language, Limits, Options, helper_calls, words
+from rulecraft.emit.code.language import C_FAMILY, COMPILED, Language, Options, helper_calls, words
 from rulecraft.emit.code.names import camel_case, exported_identifier
 from rulecraft.emit.code.texts import go_remark, go_text
 
 LANGUAGE = Language(
     folder="go",
-    limits=Limits(largest_function=1_000, most_written_leaves=250, builds_masks=True),
+    limits=COMPILED._replace(largest_function=1_000),
     patterns={
         **{name: pattern.removesuffix(";") for name, pattern in C_FAMILY.items()},
         **helper_calls(camel_case),

@@ -1,6 +1,6 @@
 """Java 11."""
 
-from rulecraft.emit.code.language import C_FAMILY, Language, Limits, Options, helper_calls, words
+from rulecraft.emit.code.language import C_FAMILY, COMPILED, Language, Options, helper_calls, words
 from rulecraft.emit.code.names import camel_case
 from rulecraft.emit.code.texts import line_remark, utf16_ascii, utf16_text
 
@@ -14,7 +14,7 @@ _KEYWORDS = words(
 LANGUAGE = Language(
     folder="java",
     # An operation takes at most 24 bytes, and HotSpot compiles methods of up to 8,000.
-    limits=Limits(largest_function=300, most_written_leaves=250, builds_masks=True),
+    limits=COMPILED._replace(largest_function=300),
     patterns={
         **C_FAMILY,
         **helper_calls(camel_case),

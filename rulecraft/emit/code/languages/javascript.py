@@ -1,6 +1,6 @@
 """An ES2020 module. Variables are locals, because an engine boxes each double in an object."""
 
-from rulecraft.emit.code.language import C_FAMILY, Language, Limits, helper_calls, words
+from rulecraft.emit.code.language import C_FAMILY, COMPILED, Language, helper_calls, words
 from rulecraft.emit.code.names import camel_case
 from rulecraft.emit.code.texts import javascript_remark, javascript_text
 
@@ -13,7 +13,7 @@ def _private(name: str) -> str:
 
 LANGUAGE = Language(
     folder="javascript",
-    limits=Limits(largest_function=500, most_written_leaves=250, builds_masks=True),
+    limits=COMPILED._replace(largest_function=500),
     patterns={
         **C_FAMILY,
         **helper_calls(_private),
