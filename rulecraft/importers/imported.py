@@ -93,12 +93,17 @@ class Imported:
 
     def to_model(self, target: str | None = None, rounding: Rounding | None = None) -> Model:
         if target is None:
-            names = {column.name for column in (*self.inputs, *self.engineered.operands)}
-            target = "target" if self.stage.target in names else self.stage.target
+            target = "target" if self.stage.target in self._names_taken() else self.stage.target
         adjust = rounding.shortened if rounding else lambda trees, _: trees
         model = self._rules(self.stage, Target(target, self.labels or self.classes), adjust)
         notes = [f"Imported from {self.stage.description}.", *(rounding.notes if rounding else ())]
         return structs.replace(model, comments=Comments(tuple(f" {note}" for note in notes)))
+
+    def _names_taken(self) -> set[str]:
+        engineered = self.engineered
+        return {
+            one.name for one in (*self.inputs.values(), *engineered.operands, *engineered.variables)
+        }
 
     def _rules(self, stage: Stage, target: Target, adjust: "_Adjust") -> Model:
         reading = stage.reading
@@ -107,7 +112,7 @@ class Imported:
             inner = [self._rules(*one, adjust) for one in zip(stage.inner, targets, strict=True)]
             return reading.combine(inner, target)
         lookups = self._lookups(stage.features)
-        inputs: dict[Column, Input] = {**self.inputs, **dict(lookups.items())}
+        inputs: dict[Column, Input] = dict([*self.inputs.items(), *lookups.items()])
         trees = fold(reading.nodes, stage.features, inputs)
         fitted = TreeModel(target, tuple(inputs.values()), trees, reading.scoring, reading.outputs)
         model = reading.finish(adjust(fitted, list(self.inputs.values())))
@@ -118,8 +123,7 @@ class Imported:
         return rebuilt(model, declared=declared, lets=(*self.engineered.lets, *lets))
 
     def _lookups(self, features: Sequence[Feature]) -> dict[LookupTree, Input]:
-        taken = {column.name for column in (*self.inputs, *self.engineered.operands)}
-        taken |= {let.name for let in self.engineered.lets}
+        taken = self._names_taken()
         lookups = {}
         for column in (feature.column for feature in features):
             if isinstance(column, LookupTree):

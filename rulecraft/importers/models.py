@@ -60,7 +60,9 @@ def _read(model: Any) -> _Reading:
             )
         last = reader(last)
     inner = list(map(_read, last.inner)) if isinstance(last, Wrapper) else []
-    if any(one.last.classes not in ((), last.classes) for one in inner):
+    # A wrapper may have numbered its classes, in their order, before fitting the inner models.
+    fitting = (), last.classes, tuple(range(len(last.classes)))
+    if any(one.last.classes not in fitting for one in inner):
         raise UnsupportedError(f"A model inside this {last.kind} was fitted on other classes.")
     return _Reading(steps, last, inner)
 

@@ -52,7 +52,7 @@ class SourceAnswers:
             second, first = np.sort(probabilities)[:, -2:].T
             margins = (first - second) / 2
         else:
-            margins = np.abs(probabilities[:, self.threshold.index] - self.threshold.probability)
+            margins = np.abs(probabilities[:, self.threshold.positive] - self.threshold.probability)
         near: Flags = margins <= self.tolerance
         return near
 

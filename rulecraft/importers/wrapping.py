@@ -47,9 +47,9 @@ class Drift(NamedTuple):
 
 
 class Threshold(NamedTuple):
-    """Two classes change places where the probability of the one at `index` crosses this."""
+    """Two classes change places where the probability of the `positive` one crosses this."""
 
-    index: int
+    positive: int  # Its index among the classes.
     probability: float
 
 

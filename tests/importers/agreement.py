@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 import rulecraft as rc
 from rulecraft.analysis.boundary import boundary_rows
 from rulecraft.frames.encoding import row_values
+from rulecraft.importers.columns import Schema
+from rulecraft.importers.models import read_model
 from rulecraft.importers.source import ask_source
 from tests.real_tables import real_table
 
@@ -62,7 +64,7 @@ def assert_same_on_data(rules, model, X, tolerance=1e-12):
             expected = model.predict_proba(X)
             np.testing.assert_allclose(rules.predict_proba(X), expected, 0, tolerance)
             clear = np.diff(np.sort(expected)[:, -2:])[:, 0] >= (tolerance > 1e-12) * tolerance
-            assert rules.predict(X)[clear].tolist() == model.predict(X)[clear].tolist()
+            assert rules.predict(X)[clear].tolist() == model.predict(X).ravel()[clear].tolist()
         else:
             np.testing.assert_allclose(rules.predict(X), model.predict(X), tolerance, tolerance)
 
@@ -92,6 +94,11 @@ def assert_imports(model, X, tolerance=1e-12):
     assert_same_on_data(rules, model, X, tolerance)
     assert_same_on_edges(rules, model, X)
     return rules
+
+
+def unverified(model, X):
+    """Rules with the names and types of the data, without the cost of verifying them."""
+    return rc.Rules(read_model(model, Schema.of(X)).to_model())
 
 
 def assert_verifies(rules, model, X, tolerance=1e-12):

@@ -18,6 +18,7 @@ from rulecraft.importers import limits
 from rulecraft.importers.catboost.categories import hash_of
 from tests.importers.agreement import (
     TEXTS,
+    assert_same_on_data,
     assert_same_on_edges,
     assert_verifies,
     credit,
@@ -25,6 +26,7 @@ from tests.importers.agreement import (
     table,
     tasks,
     text_columns,
+    unverified,
 )
 from tests.real_tables import real_table
 from tests.support import run_cli
@@ -58,16 +60,8 @@ def fit(task, X, y, **parameters):
     return make(task, **parameters).fit(X, y, cat_features=text_columns(X))
 
 
-def assert_same_on_data(rules, model, X):
-    expected = model.predict(X).ravel()
-    if rules.classes:
-        np.testing.assert_allclose(rules.predict_proba(X), model.predict_proba(X), 0, 1e-12)
-        assert rules.predict(X).tolist() == expected.tolist()
-    else:
-        np.testing.assert_allclose(rules.predict(X), expected, 1e-12, 1e-12)
-
-
-@settings(max_examples=20)
+@pytest.mark.slow
+@settings(max_examples=30)
 @given(seeds, tasks, st.sampled_from(MODES))
 def test_every_mode_agrees_on_data_and_edges(seed, task, mode):
     X, y = table(seed, task, texts=object)
@@ -77,13 +71,18 @@ def test_every_mode_agrees_on_data_and_edges(seed, task, mode):
     assert_same_on_edges(rules, model, X, X, limit=300)
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_every_mode(check, mode):
+    X, y = table(texts=object)
+    check(fit("binary", X := filled(X), y, **mode), X)
+
+
 @pytest.mark.parametrize("task", ["binary", "multiclass", "number"])
-def test_real_loans_in_every_form(task):
+def test_real_loans(check, task):
     X, y = credit(task)
     model = fit(task, X := filled(X), y, iterations=12, depth=5)
-    rules = rc.compile(model, X)
+    rules = check(model, X)
     assert rules.ir.lets  # It has combinations.
-    assert_verifies(rules, model, X)
 
 
 @pytest.mark.slow
@@ -119,7 +118,7 @@ def test_gaps_where_training_had_none(nan_mode):
 def test_unseen_categories_and_combinations():
     X, y = table(texts=object)
     model = fit("binary", X := filled(X), y, iterations=20)
-    rules = rc.compile(model, X)
+    rules = unverified(model, X)
     for name in TEXTS:
         assert_same_on_data(rules, model, X.assign(**{name: "never seen"}))
     assert_same_on_data(rules, model, X.assign(job=X["job"].to_numpy()[::-1]))
@@ -130,19 +129,18 @@ def test_a_gap_scores_as_the_name_that_stood_for_it(name):
     X, y = table(texts=object)
     X["job"] = X["job"].mask(np.arange(len(X)) % 5 == 0)
     model = fit("binary", filled(X, name), y)
-    rules = rc.compile(model, X)
+    rules = unverified(model, X)
     expected = model.predict_proba(filled(X, name))
     np.testing.assert_allclose(rules.predict_proba(X), expected, 0, 1e-12)
     np.testing.assert_allclose(rules.predict_proba(filled(X, name)), expected, 0, 1e-12)
 
 
-def test_integers_booleans_and_a_category_dtype():
+def test_integers_booleans_and_a_category_dtype(check):
     X, y = table(texts="category", gaps=False)
     X = X.astype({"age in years": int}).assign(owner=(y == 1) ^ (np.arange(len(y)) % 4 == 0))
     model = make("binary").fit(X, y, cat_features=[*TEXTS, "age in years", "owner"])
-    rules = rc.compile(model, X)
+    rules = check(model, X)
     assert [c.type for c in rules.inputs] == ["number"] * 3 + ["text"] * 2 + ["boolean"]
-    assert_verifies(rules, model, X)
 
 
 def test_names_of_any_length_hash_as_in_catboost(tmp_path):
@@ -161,7 +159,7 @@ def test_names_must_come_from_data_that_has_them_all():
     model = fit("binary", X, y)
     with pytest.raises(rc.DataError, match=r"only hashes of the categories of '.*Pass the train"):
         rc.compile(model)
-    with pytest.raises(rc.DataError, match="lacks 1 of the categories of 'job'"):
+    with pytest.raises(rc.DataError, match="lacks a category of 'job'"):
         rc.compile(model, X[X["job"] != "part time"])
 
 
@@ -190,14 +188,14 @@ def test_losses(task, loss, form, tmp_path):
     model = make(task, loss_function=loss, learning_rate=0.05).fit(X, y)
     if form:
         model.save_model(str(tmp_path / "model"), form)
-    assert_same_on_data(rc.compile(tmp_path / "model" if form else model, X), model, X)
+    assert_same_on_data(rc.compile(tmp_path / "model" if form else model), model, X)
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [7, 3], [1.0, 2.0], [5, 9, 2]])
 def test_labels(labels):
     X, y = table(task="binary" if len(labels) == 2 else "multiclass")
     model = make("binary").fit(X, np.array(labels)[y])
-    assert_same_on_data(rc.compile(model, X), model, X)
+    assert_same_on_data(rc.compile(model), model, X)
 
 
 def test_scale_bias_threshold_and_early_stopping():
@@ -217,7 +215,7 @@ def test_the_generic_class_and_a_ranker():
     assert_same_on_data(rc.compile(ranker, X), ranker, X)
 
 
-def test_in_a_pipeline_that_fills_the_gaps():
+def test_in_a_pipeline_that_fills_the_gaps(check):
     X, y = credit()
     texts = text_columns(X)
     columns = make_column_transformer(
@@ -226,9 +224,10 @@ def test_in_a_pipeline_that_fills_the_gaps():
         verbose_feature_names_out=False,
     ).set_output(transform="pandas")
     model = make_pipeline(columns, make("binary", cat_features=texts, iterations=15)).fit(X, y)
-    assert_verifies(rc.compile(model, X), model, X)
+    check(model, X)
 
 
+@pytest.mark.slow
 def test_rounding_reaches_the_look_ups_and_keeps_every_row():
     X, y = credit()
     model = fit("binary", X := filled(X), y, iterations=30)
@@ -239,7 +238,9 @@ def test_rounding_reaches_the_look_ups_and_keeps_every_row():
 
 
 @pytest.mark.parametrize("form", ["cbm", "json"])
-@pytest.mark.parametrize("mode", MODES[2:6])
+@pytest.mark.parametrize(
+    "mode", [MODES[2], *(pytest.param(mode, marks=pytest.mark.slow) for mode in MODES[3:6])]
+)
 def test_files_with_a_csv(form, mode, tmp_path):
     task = "binary" if "simple_ctr" in mode else "multiclass"
     X, y = credit(task, 300)

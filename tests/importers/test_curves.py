@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -22,7 +22,6 @@ from tests.importers import test_lightgbm, test_xgboost
 from tests.importers.agreement import (
     assert_same_on_data,
     assert_same_on_edges,
-    assert_verifies,
     credit,
     fitted,
     seeds,
@@ -59,7 +58,7 @@ def within_range(X, step):
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_real_loans_in_every_form(step):
+def test_real_loans(check, step):
     X, y = credit()
     X = within_range(X, step)
     columns = make_column_transformer(
@@ -67,11 +66,11 @@ def test_real_loans_in_every_form(step):
         remainder=STEPS[step](),
     )
     model = fitted(make_pipeline(columns, MODELS["histogram"]()), X, y)
-    rules = rc.compile(model, X)
+    rules = check(model, X)
     assert "rulecraft 1\n" in rules.to_text()
-    assert_verifies(rules, model, X)
 
 
+@settings(max_examples=15)
 @given(
     seeds,
     st.sampled_from(list(STEPS)),

@@ -213,5 +213,5 @@ def test_damage_gives_only_rulecraft_errors(form, caplog, tmp_path):
         except Exception as error:
             error.add_note(f"The seed is {seed}.")
             raise
-    print(f"{form}: {read:,} read, {refused:,} refused")
+    print(f"{form}: {read:,} read, {refused:,} refused, {time.process_time():.0f} s of CPU")
     assert min(read, refused) > (read + refused) / 20

@@ -7,6 +7,7 @@ Each is preceded by its length. Every offset is checked, since CatBoost itself t
 import struct
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import partial
 from io import BytesIO
 from typing import Any, get_args
 
@@ -116,8 +117,11 @@ class _Record:
         return [_Record(self._buffer, self._table.Indirect(at)) for at in self._members(field)]
 
     def texts(self, field: int) -> list[str]:
-        texts = [self._table.String(at) for at in self._members(field)[:8]]
-        return [text.decode() for text in texts]
+        texts = []
+        for at in self._members(field):
+            texts.append(self._table.String(at).decode())
+            self._buffer.spend(len(texts[-1]))
+        return texts
 
     def _members(self, field: int) -> range:
         length = len(self.array(field, "<u4"))
@@ -265,10 +269,8 @@ def _trees(trees: _Record) -> list[Tree]:
     first_values = trees.array(_Trees.leaf_of_node, "<u4")
     if len(steps) * width > 4 * len(leaves):  # At least every second node holds a leaf.
         raise ValueError("its trees have more nodes than their leaves allow")
-    return [
-        _stepped_tree(*own, leaves, width)
-        for own in zip(*(_parts(a, sizes) for a in (tests, steps, first_values)), strict=True)
-    ]
+    read = partial(_stepped_tree, leaves=leaves, width=width)
+    return list(map(read, _parts(tests, sizes), _parts(steps, sizes), _parts(first_values, sizes)))
 
 
 def _parts(array: NDArray[Any], sizes: Sequence[int]) -> list[NDArray[Any]]:
@@ -290,7 +292,7 @@ def _stepped_tree(
     and takes the node's own value. Where only one side stays, that side gets a leaf of its own.
     """
     distances = np.column_stack([steps["f0"], steps["f1"]]).astype(np.int64)
-    is_split = distances.any(axis=1)
+    is_split = distances.sum(axis=1) > 0
     if not len(tests) or (tests[is_split] < 0).any():
         raise ValueError("a tree is empty, or a split names no test")
     children = np.arange(len(tests))[:, None] + distances

@@ -5,7 +5,7 @@ model lists and that none of these gives is a category that the data lacks, and 
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from rulecraft.importers.catboost.saved import Hashes
 from rulecraft.importers.features import Feature
 from rulecraft.importers.nodes import Integers
 from rulecraft.importers.steps import Computation, Expect, Key, Lookup, Replace
+from rulecraft.ir import InputType
 
 _MULTIPLIER = np.uint64(0x4906BA494954CB65)
 # CatBoost refuses a gap in a categorical column, so its users write one of these in its place.
@@ -54,11 +55,11 @@ class Names:
         self.hashes = np.array(list(self._by_hash), np.int64)
         self._known: set[int] = set()
 
-    def confirm(self, hashes: Iterable[int]) -> int:
-        """Note that the model knows these hashes. Gives the number that have no name."""
+    def confirm(self, hashes: Iterable[int]) -> bool:
+        """Note that the model knows these hashes, and say whether all of them have names."""
         wanted = set(hashes)
         self._known |= wanted & self._by_hash.keys()
-        return len(wanted - self._by_hash.keys())
+        return wanted <= self._by_hash.keys()
 
     def hashed(self) -> Feature:
         """The feature as the hash of its category, or as missing if the model does not know it."""
@@ -81,7 +82,7 @@ class Names:
         column = self.feature.column
         if not self.feature.steps:
             column.category_names = {**(column.category_names or {}), **names}
-        kind = "text" if self._is_text else "number"
+        kind: InputType = "text" if self._is_text else "number"
         # A value that no tree singles out is still no stranger to the model.
         ordinary = column.distinct_values() if self._is_text else []
         known = list(dict.fromkeys([*ordinary, *table]))
@@ -163,26 +164,24 @@ def too_many_combinations(problem: str) -> LimitError:
     )
 
 
-def check_named(lacking: Mapping[tuple[Names, ...], int]) -> None:
-    """`lacking` has, for each set of columns, how many of the model's hashes found no name."""
-    # With a value that is a number, the rules do not list the values that make no difference.
-    faults = {
-        columns: count
-        for columns, count in lacking.items()
-        if count and not any(names.feature.column.is_from_rules for names in columns)
-    }
+def check_named(lacking: Iterable[Sequence[Names]]) -> None:
+    """`lacking` has the columns of each test or CTR that lists a hash with no name."""
+    # Existing rules need not list every number that is a category. They only ask the model.
+    faults = [
+        [names.feature.column for names in group]
+        for group in lacking
+        if not any(names.feature.column.is_from_rules for names in group)
+    ]
     if not faults:
         return
     columns = min(faults, key=len)
-    named = " and ".join(repr(names.feature.column.name) for names in columns)
-    if any(names.feature.column.seen is None for names in columns):
+    named = " or ".join(repr(column.name) for column in columns)
+    if any(column.seen is None for column in columns):
         raise DataError(
             f"CatBoost stores only hashes of the categories of {named}. Pass the training data "
             "as data (--data), to supply their names."
         )
-    kind = "categories" if len(columns) == 1 else "combinations"
     raise DataError(
-        f"The data lacks {faults[columns]:,} of the {kind} of {named} that the model knows. "
-        "CatBoost stores only their hashes, so the data must hold every category that it was "
-        "fitted on, spelled as it was then."
+        f"The data lacks a category of {named} that the model knows. CatBoost stores only their "
+        "hashes, so the data must hold every category that it was fitted on, spelled the same."
     )

@@ -59,9 +59,9 @@ def prepared(layout: Layout, stored_names: Sequence[str], given: list[Feature]) 
 
 
 def _named_cells(layout: Layout, names: dict[int, Names]) -> list[_Cells]:
-    lacking: dict[tuple[Names, ...], int] = {
-        (names[at],): names[at].confirm(hashes) for at, hashes in layout.single_values.items()
-    }
+    lacking = [
+        [names[at]] for at, hashes in layout.single_values.items() if not names[at].confirm(hashes)
+    ]
     by_combination: dict[tuple[Part, ...], dict[int, Bands]] = {}
     for number, (parts, bands) in enumerate(layout.ctrs):
         by_combination.setdefault(parts, {})[number] = bands
@@ -71,10 +71,10 @@ def _named_cells(layout: Layout, names: dict[int, Names]) -> list[_Cells]:
         factors = [columns[at].hashes if at in columns else _OUTCOMES for at in range(len(parts))]
         described = " and ".join(repr(one.feature.column.name) for one in columns.values())
         found = combinations_of(list(members.values()), factors, described)
-        group = tuple(columns.values())
         for (number, bands), (values, own) in zip(members.items(), found, strict=True):
             cells[number] = _Cells(values, own, bands.unseen)
-            lacking[group] = max(lacking.get(group, 0), len(bands.hashes) - len(own))
+            if len(own) < len(bands.hashes):
+                lacking.append(list(columns.values()))
             for at, column in columns.items():
                 column.confirm(np.unique(values[:, at]).tolist())
     check_named(lacking)

@@ -54,7 +54,7 @@ def _wrapper(model: Any, estimator: Any, threshold: float, positive: Any) -> Wra
 
 
 def _cut(threshold: Threshold, inner: list[Model], target: Target) -> Model:
-    positive, other = target.classes[threshold.index], target.classes[1 - threshold.index]
+    positive, other = target.classes[threshold.positive], target.classes[1 - threshold.positive]
     if 0 < threshold.probability < 1:
         return with_cutoff(inner[0], positive, threshold.probability)
     # Tuning may end on a probability of exactly 0 or 1, which is no cut-off that rules record.
@@ -63,7 +63,7 @@ def _cut(threshold: Threshold, inner: list[Model], target: Target) -> Model:
         head.let(f"probability_{label}", head.value("probability", label))
         for label in target.classes
     )
-    reached = comparison(shares[threshold.index], ">=", Constant(threshold.probability))
+    reached = comparison(shares[threshold.positive], ">=", Constant(threshold.probability))
     return head.rules(
         Line(reached, Calculation(positive, shares)), Line(None, Calculation(other, shares))
     )
