@@ -1,12 +1,14 @@
-"""Fixtures for the six engines that tests run on. The servers are throwaway ones, on sockets.
+"""Fixtures for the engines that tests run on. The servers are throwaway ones, on this machine.
 
 Set RULECRAFT_MYSQLD to the path of another mysqld, or RULECRAFT_PG_BIN to the folder of another
-PostgreSQL, to test on those instead of Debian's.
+PostgreSQL, to test on those instead of Debian's. RULECRAFT_TRINO is the prefix into which
+conda-forge's trino-server was installed (see .ci/engines).
 """
 
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -21,8 +23,9 @@ from rulecraft.verification.engines import EngineError, open_engine
 from tests.support import unavailable
 
 ENGINES = ["sqlite", "duckdb", "postgres", "mysql", "clickhouse", "spark"]
+_SLOW_TRINO = pytest.param("trino", marks=pytest.mark.slow)
 # For `indirect` parameters of `engine_spec`, in tests that would keep Spark busy for minutes.
-SPARK_IS_SLOW = [*ENGINES[:-1], pytest.param("spark", marks=pytest.mark.slow)]
+SPARK_IS_SLOW = [*ENGINES[:-1], pytest.param("spark", marks=pytest.mark.slow), _SLOW_TRINO]
 _START_SECONDS = 180
 
 
@@ -43,7 +46,7 @@ def _server(folder, setup, command, url, stop=signal.SIGTERM, **as_user):
     log = folder / "log"
     with log.open("w") as output:
         options = {"stdout": output, "stderr": output, "cwd": folder, **as_user}
-        if subprocess.run(setup, **options).returncode:
+        if setup and subprocess.run(setup, **options).returncode:
             pytest.fail(f"{setup[0]} failed:\n{log.read_text()}")
         process = subprocess.Popen(command, **options)
     try:
@@ -60,8 +63,12 @@ def _server(folder, setup, command, url, stop=signal.SIGTERM, **as_user):
 
 def _answers(url):
     try:
-        with open_engine(url):
-            return True
+        with open_engine(url) as engine:
+            # Trino answers before it has a worker, and only a scan needs one.
+            is_trino = engine.dialect == "trino"
+            return bool(
+                engine.execute(f"SELECT 1{' FROM system.runtime.nodes' if is_trino else ''}")
+            )
     except EngineError:
         return False
 
@@ -111,10 +118,10 @@ def mysql_server():
     if server is None:
         unavailable("MariaDB is not installed.")
     with _folder() as folder:
-        socket = folder / "socket"
+        address = folder / "socket"
         common = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}"]
         common += ["--user=root"] * (os.geteuid() == 0)
-        command = [server, *common, f"--socket={socket}", "--skip-networking"]
+        command = [server, *common, f"--socket={address}", "--skip-networking"]
         if (
             "MariaDB"
             in subprocess.run([server, "--version"], capture_output=True, text=True).stdout
@@ -122,11 +129,53 @@ def mysql_server():
             setup = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal"]
         else:
             setup, command = [server, *common, "--initialize-insecure"], [*command, "--mysqlx=OFF"]
-        url = f"mysql://root@/?unix_socket={socket}"
+        url = f"mysql://root@/?unix_socket={address}"
         with _server(folder, setup, command, url, signal.SIGKILL):
             with open_engine(url) as engine:
                 engine.execute("CREATE DATABASE scratch CHARACTER SET utf8mb4")
-            yield f"mysql://root@/scratch?unix_socket={socket}"
+            yield f"mysql://root@/scratch?unix_socket={address}"
+
+
+@contextmanager
+def trino_server():
+    """Yields the URL of a new server, which has only the memory connector."""
+    _need("trino")
+    prefix = Path(os.environ.get("RULECRAFT_TRINO", ""))
+    home = prefix / "opt" / "trino-server"
+    if not home.is_dir():
+        unavailable("RULECRAFT_TRINO does not name an installation of Trino.")
+    with _folder() as folder, socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        (folder / "etc" / "catalog").mkdir(parents=True)
+        (folder / "etc" / "catalog" / "memory.properties").write_text("connector.name=memory\n")
+        (folder / "plugin").mkdir()
+        (folder / "plugin" / "memory").symlink_to(home / "plugin" / "memory")
+        settings = {
+            "coordinator": "true",
+            "node-scheduler.include-coordinator": "true",
+            "http-server.http.port": port,
+            "discovery.uri": f"http://127.0.0.1:{port}",
+            "node.environment": "test",
+            "node.bind-ip": "127.0.0.1",
+            "node.internal-address": "127.0.0.1",
+            "plugin.dir": folder / "plugin",
+        }
+        config = folder / "etc" / "config.properties"
+        config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        command = [prefix / "bin" / "java", "-Xmx3G", "-XX:TieredStopAtLevel=1"]
+        command += ["-Djdk.attach.allowAttachSelf=true", f"-Dconfig={config}"]
+        command += ["-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"]
+        url = f"trino://tester@127.0.0.1:{port}/memory/default"
+        with _server(folder, None, command, url, signal.SIGKILL):
+            yield url
+
+
+@pytest.fixture(scope="session")
+def trino_url():
+    with trino_server() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")
@@ -157,7 +206,7 @@ def spark_session():
         yield engine.connection
 
 
-@pytest.fixture(scope="session", params=ENGINES)
+@pytest.fixture(scope="session", params=[*ENGINES, _SLOW_TRINO])
 def engine_spec(request):
     """What `open_engine` and `verify` take, for each engine in turn."""
     fixtures = {
@@ -165,6 +214,7 @@ def engine_spec(request):
         "mysql": "mysql_url",
         "clickhouse": "clickhouse_session",
         "spark": "spark_session",
+        "trino": "trino_url",
     }
     name = request.param
     return request.getfixturevalue(fixtures[name]) if name in fixtures else name

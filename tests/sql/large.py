@@ -75,9 +75,9 @@ def forest(n_trees, classes, largest_count=30):
     return model_of(INPUTS, ir.Ensemble(scoring, members), classes), random_rows()
 
 
-def _chain(names):
+def _chain(names, length=1000):
     block = ir.Block((ir.Line(None, ir.Outcome(-1.0)),))
-    for depth in reversed(range(1000)):
+    for depth in reversed(range(length)):
         test = ir.Compare(names[depth % len(names)], ">", float(depth))
         block = ir.Block((ir.Line(test, block), ir.Line(None, ir.Outcome(depth + 0.1))))
     values = [None, math.nan, math.inf, *map(float, range(0, 1010, 7)), 999.5]
@@ -143,9 +143,13 @@ def _layer():
 BUILDERS = {
     "chain 1,000 deep on one input": lambda: _chain(["x0"]),
     "chain 1,000 deep on two inputs": lambda: _chain(["x0", "x1"]),
+    "chain 22 deep": lambda: _chain(["x0", "x1"], 22),
+    "chain 250 deep": lambda: _chain(["x0", "x1"], 250),
     "tree of 200 leaves": lambda: _single(200, TEN[:2]),
+    "tree of 400 leaves": lambda: _single(400, TEN[:2]),
     "tree of 5,000 leaves": lambda: _single(5000, TEN[:3]),
     "full tree of depth 14": lambda: _single(2**14, TEN[:2], balanced=True),
+    "100 trees of 31 leaves": lambda: boosted(100),
     "500 trees of 31 leaves": lambda: boosted(500),
     "2,500 stumps": lambda: boosted(2500, 2),
     "10 classes, boosted": lambda: boosted(100, 8, TEN),

@@ -90,7 +90,8 @@ def test_settings_are_applied_and_restored(engine, setting, value, shown):
 
 
 def test_a_sample_of_an_existing_table_is_exact(engine):
-    single = {"postgres": "real", "clickhouse": "Float32", "sqlite": "REAL"}.get(engine.dialect)
+    names = {"postgres": "real", "clickhouse": "Float32", "sqlite": "REAL", "trino": "REAL"}
+    single = names.get(engine.dialect)
     rows = (f"SELECT CAST({n}.875 AS {single or 'FLOAT'}) AS x, 'a' AS s" for n in (1234567, 1))
     query = " UNION ALL ".join(rows)
     assert list(engine.column_types_of(query=query)) == ["x", "s"]
@@ -199,6 +200,9 @@ def test_a_database_file_is_not_changed_or_created(tmp_path, driver):
     with open_engine(f"{scheme}:///{path}") as engine:
         assert engine.run(INPUTS, [ROW], everything)[0][0] == 0.1
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
+    with open_engine(f"{scheme}:///{path}", writable=True) as engine:
+        engine.execute("CREATE TABLE more (x INTEGER)")
+    assert path.read_bytes() != before
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
-"""The dialects whose engines are not here. sqlglot parses them."""
+"""The dialects whose engines are not here. sqlglot parses them, and ZetaSQL runs BigQuery's."""
 
 import re
+from importlib.util import find_spec
 
 import pytest
 import sqlglot
@@ -11,23 +12,29 @@ import rulecraft as rc
 from rulecraft import ir
 from rulecraft.emit.sql import DIALECTS
 from rulecraft.errors import UnsupportedError
-from tests.sql.checks import model_of, rules_text
+from rulecraft.verification.engines import EngineError
+from tests.policies import policies, policies_with_rows
+from tests.sql.checks import all_results, assert_agrees, model_of, rules_text
 from tests.sql.large import boosted, large
-from tests.strategies import TEXTS, models
+from tests.sql.test_type_matrix import TYPES, check_matrix
+from tests.sql.typed_tables import SHAPES, ladder, scored
+from tests.sql.zetasql_engine import ZetaSQL
+from tests.strategies import NAMES, TEXTS, models, models_with_rows
+from tests.support import unavailable
 
 UNTESTED = [name for name, dialect in DIALECTS.items() if not dialect.tested]
+BIGQUERY_NAMES = [
+    name for name in NAMES if set(name).isdisjoint(DIALECTS["bigquery"].not_in_columns)
+]
 
 
 def _everything(model, dialect, **options):
-    classes = model.target.classes
-    options["proba_columns"] = [f"p{index}" for index in range(len(classes))]
-    is_rules = isinstance(model.body, ir.Block)
-    return rc.Rules(model).to_sql("a.b", dialect, proba=bool(classes), rule=is_rules, **options)
+    return rc.Rules(model).to_sql("a.b", dialect, **all_results(model), **options)
 
 
 @pytest.mark.parametrize("dialect", UNTESTED)
 @settings(max_examples=25)
-@given(model=models())
+@given(model=models(names=BIGQUERY_NAMES) | policies(names=BIGQUERY_NAMES))
 def test_random_models_parse(dialect, model):
     try:
         sql = _everything(model, dialect, keep="id")
@@ -35,7 +42,7 @@ def test_random_models_parse(dialect, model):
         assert dialect == "tsql" and "such small floats" in str(refusal)
         return
     [statement] = sqlglot.parse(sql, dialect)
-    assert statement.named_selects[:2] == ["id", "prediction"]
+    assert [name.lower() for name in statement.named_selects[:2]] == ["id", "prediction"]
 
 
 @pytest.mark.parametrize("dialect", UNTESTED)
@@ -56,28 +63,11 @@ def test_plain_literals_parse_back(dialect):
 
 def test_sql_server_nests_ten_cases_at_most():
     depth = deepest = 0
-    sql = _everything(large("tree of 5,000 leaves")[0], "tsql")
+    sql = rc.Rules(large("tree of 5,000 leaves")[0]).to_sql("t", "tsql")
     for keyword in re.findall(r"\b(?:CASE|END)\b", sql):
         depth += 1 if keyword == "CASE" else -1
         deepest = max(depth, deepest)
-    assert 5 < deepest < 10  # IIF takes the tenth.
-
-
-@pytest.mark.parametrize(
-    ("condition", "sql"),
-    [
-        ("x > 1", "x > 1e0"),
-        ("x != 1", "x <> 1e0 AND NOT is_nan(x)"),
-        ("x not in (1, 2)", "x NOT IN (1e0, 2e0) AND NOT is_nan(x)"),
-        ("x is not missing", "x IS NOT NULL AND NOT is_nan(x)"),
-        ("not (x <= 1)", "x > 1e0 OR x IS NULL OR is_nan(x)"),
-        ("not (x = 1)", "x <> 1e0 OR x IS NULL"),
-    ],
-)
-def test_guards_where_nan_is_unordered(condition, sql):
-    rules = rc.parse(rules_text(["x: number"], f'if {condition} then "a"'))
-    expression = rules.to_sql_expression("trino").replace('CAST("x" AS DOUBLE)', "x")
-    assert f"WHEN {sql} THEN" in expression
+    assert 5 < deepest < 10
 
 
 @pytest.mark.parametrize(
@@ -98,3 +88,57 @@ def test_sql_server_refuses_too_many_constants():
     model = model_of([ir.Input("s", "text")], ir.Block((ir.Line(test, ir.Outcome(1.0)),)))
     with pytest.raises(UnsupportedError, match="takes 65,535"):
         rc.Rules(model).to_sql("t", "tsql")
+
+
+def test_sql_server_counts_the_constants_of_the_whole_statement():
+    with pytest.raises(UnsupportedError, match="takes 65,535"):
+        rc.Rules(boosted(1000, 31, tuple("abcdefghij"))[0]).to_sql("t", "tsql")
+
+
+def test_snowflake_finds_what_was_created_without_quotes():
+    rules = rc.parse(
+        rules_text(["income: number", "`年 収`: number"], 'if income > `年 収` then "a"')
+    )
+    statement = sqlglot.parse_one(
+        rules.to_sql("lending.loans", "snowflake", keep="id"), "snowflake"
+    )
+    read = {column.name for column in statement.find_all(exp.Column) if column.table}
+    assert read == {"INCOME", "年 収", "ID"}
+    assert '"LENDING"."LOANS"' in statement.sql("snowflake")
+    exact = rules.to_sql('"loans"', "snowflake", columns={"income": '"income"'})
+    assert 't."income"' in exact and 'FROM "loans"' in exact
+
+
+def test_bigquery_gets_probability_columns_that_it_allows():
+    rules = rc.parse(rules_text(["x: number"], 'otherwise "n/a"', 'y: "n/a", "b"'))
+    assert "AS `p_n_a`" in rules.to_sql("my-project.data.t", "bigquery", proba=True)
+
+
+@pytest.fixture(scope="module")
+def zetasql():
+    if find_spec("zetasql") is None:
+        unavailable("zetasql is not installed.")
+    return ZetaSQL()
+
+
+@pytest.mark.slow
+@settings(max_examples=100)
+@given(
+    drawn=models_with_rows(n_rows=20, names=BIGQUERY_NAMES)
+    | policies_with_rows(n_rows=20, names=BIGQUERY_NAMES)
+)
+def test_bigquery_on_its_reference_evaluator(zetasql, drawn):
+    assert_agrees(zetasql, *drawn)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", TYPES["bigquery"])
+def test_bigquery_reads_each_type_of_column(zetasql, kind):
+    check_matrix(zetasql, kind, SHAPES)
+
+
+@pytest.mark.slow
+def test_bigquery_refuses_a_zoned_timestamp(zetasql):
+    query = "SELECT 0 AS id, TIMESTAMP '2012-01-01 01:00:00+09' AS v"
+    with pytest.raises(EngineError, match="a date with a time zone"):
+        scored(zetasql, ladder("date", []), query)

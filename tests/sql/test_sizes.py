@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from rulecraft import Rules, ir
-from rulecraft.emit.sql import DIALECTS
+from rulecraft.emit.sql import DIALECTS, requested_settings
 from rulecraft.errors import UnsupportedError
 from tests.engines import ENGINES
 from tests.sql.checks import assert_agrees, model_of
@@ -14,13 +14,18 @@ from tests.sql.large import BUILDERS, INPUTS, boosted, large
 
 HUGE = ["tree of 5,000 leaves", "full tree of depth 14", "500 trees of 31 leaves", "2,500 stumps"]
 TOO_SLOW_ON_SPARK = ["full tree of depth 14", "2,500 stumps"]
+TOO_LONG_FOR_TRINO = ["full tree of depth 14", "500 trees of 31 leaves"]
 QUICK_ON_SPARK = ["tree of 200 leaves", "layer over ensembles"]
 
 
 def _is_slow(engine, name):
+    if engine == "trino":
+        return True
     if engine == "spark":
         return name not in QUICK_ON_SPARK
-    if engine == "clickhouse" and name in ("deep and long conditions", "policy of 300 rules"):
+    if engine == "clickhouse":
+        return name not in QUICK_ON_SPARK
+    if name == "100 trees of 31 leaves":
         return True
     return name in HUGE and engine != "sqlite"
 
@@ -29,9 +34,9 @@ def _is_slow(engine, name):
     ("engine_spec", "name"),
     [
         pytest.param(engine, name, marks=[pytest.mark.slow] * _is_slow(engine, name))
-        for engine in ENGINES
+        for engine in [*ENGINES, "trino"]
         for name in BUILDERS
-        if engine != "spark" or name not in TOO_SLOW_ON_SPARK
+        if name not in {"spark": TOO_SLOW_ON_SPARK, "trino": TOO_LONG_FOR_TRINO}.get(engine, ())
     ],
     indirect=["engine_spec"],
 )
@@ -50,8 +55,8 @@ def test_each_tree_is_written_once(dialect):
     for member in model.body.members:
         last = member.block.lines[-1].then.values[0]
         assert sql.count(DIALECTS[dialect].number(last)) == 1
-    sql = Rules(large("tree of 200 leaves")[0]).to_sql("t", dialect, proba=True, rule=True)
-    assert sorted(re.findall(r"-- R(\d+)$", sql, re.M), key=int) == list(map(str, range(1, 201)))
+    sql = Rules(large("tree of 400 leaves")[0]).to_sql("t", dialect, proba=True, rule=True)
+    assert sorted(re.findall(r"-- R(\d+)$", sql, re.M), key=int) == list(map(str, range(1, 401)))
 
 
 def test_sqlite_evaluates_each_tree_once():
@@ -100,7 +105,7 @@ def test_a_sum_that_no_statement_can_hold_is_refused():
 
 def test_settings_are_asked_for_in_a_comment_and_a_notice(caplog):
     rules = Rules(large("tree of 5,000 leaves")[0])
-    assert rules.to_sql("t", "clickhouse").startswith("-- Run first: SET max_query_size = ")
+    assert "max_query_size" in requested_settings(rules.to_sql("t", "clickhouse"))
     assert "ClickHouse refuses" in caplog.text
-    assert rules.to_sql("t", "postgres").startswith("-- Run first: SET jit = off\n")
+    assert requested_settings(rules.to_sql("t", "postgres")) == {"jit": "off"}
     assert "Run first" not in Rules(boosted(3)[0]).to_sql("t", "clickhouse")

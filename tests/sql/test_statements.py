@@ -35,15 +35,6 @@ def _rules(inputs, body, **options):
     return rc.parse(rules_text(inputs, body, **options))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_a_small_model_is_one_readable_case(dialect):
-    sql = POLICY.to_sql("applicants", dialect)
-    assert sql.count("SELECT") == 1 and "stage" not in sql and "x'" not in sql and ";" not in sql
-    assert "2012-01-01" in sql or "20120101" in sql
-    comments = [line.rpartition("-- ")[2] for line in sql.splitlines() if "  -- " in line]
-    assert comments == ["H1", "X1", "D1", "D2", "R5", "R6"]
-
-
 def test_a_query_as_the_source_and_the_statement_as_a_subquery(engine):
     def statement(table, key):
         query = f"SELECT * FROM {table} -- all of it;\n;"
@@ -54,18 +45,28 @@ def test_a_query_as_the_source_and_the_statement_as_a_subquery(engine):
 
 
 def test_outputs_may_have_the_names_of_inputs_and_of_aliases(engine):
-    names = {"prediction_column": "income", "rule_column": "leaf_1"}
+    names = {"prediction_column": "income", "rule_column": "rule_number"}
 
     def statement(table, key):
         sql = POLICY.to_sql(table, engine.dialect, keep=[key, "job"], rule=True, **names)
-        return f"SELECT {key}, income, leaf_1, job FROM ({sql}) AS scored"
+        return f"SELECT {key}, income, rule_number, job FROM ({sql}) AS scored"
 
     expected = [(*answer, row["job"]) for answer, row in zip(ANSWERS, ROWS, strict=True)]
     assert engine.run(POLICY.ir.inputs, ROWS, statement) == expected
 
 
 def test_inputs_may_have_the_names_of_aliases(engine):
-    names = ["t", "leaf_1", "stage_1", "prediction", "count", "user", "rowid"]
+    names = [
+        "t",
+        "rule_number",
+        "inputs",
+        "computed",
+        "prediction",
+        "count",
+        "user",
+        "rowid",
+        "inf",
+    ]
     body = "\n".join(f'if {name} > 0 then "{"ab"[at % 2]}"' for at, name in enumerate(names))
     rules = _rules([f"{name}: number" for name in names], body)
     assert_agrees(engine, rules.ir, [{n: float(n == on) for n in names} for on in [*names, ""]])
@@ -95,24 +96,6 @@ def test_a_bare_name_that_could_be_a_function_is_refused():
     assert '"t"."user"' in rules.to_sql_expression(alias="t")
     with pytest.raises(UnsupportedError, match="alias"):
         rules.to_sql_expression()
-
-
-def test_a_view_over_a_table_in_a_schema(engine):
-    dialect, is_spark = DIALECTS[engine.dialect], engine.dialect == "spark"
-    own = {"sqlite": "main", "mysql": "scratch", "postgres": "public", "duckdb": "main"}
-    schema = "global_temp" if is_spark else own.get(engine.dialect, "default")
-    # A table with the name of a stage, which must not hide it.
-    table = f"{quote(dialect, schema)}.stage_1"
-    kind = "GLOBAL TEMPORARY VIEW stage_1" if is_spark else f"VIEW {table}"
-    engine.execute(f"CREATE {kind} AS SELECT 2 AS x")
-    rules = _rules(["x: number"], 'Big: if x > 1 then "b"')
-    sql = rules.to_sql(f"{schema}.stage_1", engine.dialect, rule=True, view=["scored"])
-    try:
-        engine.execute(sql.replace("CREATE", "CREATE TEMPORARY", 1) if is_spark else sql)
-        assert engine.execute("SELECT * FROM scored") == [("b", "Big")]
-    finally:
-        engine.execute("DROP VIEW IF EXISTS scored")
-        engine.execute(f"DROP VIEW {table}")
 
 
 def test_the_bare_expression(engine):
@@ -222,6 +205,8 @@ def test_underflow_raises_no_error(engine, tiny):
         ("mysql", ["a "], "end in a space"),
         ("mysql", ["a" * 65], "64 characters"),
         ("spark", ["${x}"], "expand"),
+        ("bigquery", ["n/a"], "--column"),
+        ("snowflake", ["a", "A"], "same column"),
         ("tsql", ["a" * 129], "128 characters"),
     ],
 )
@@ -238,6 +223,11 @@ def test_names_that_an_engine_would_mangle_are_refused(dialect, names, reason):
         ({}, "either a table"),
         ({"table": "t", "query": "SELECT 1"}, "either a table"),
         ({"table": "a..b"}, "not a table name"),
+        ({"table": "t", "keep": ["*", "id"]}, "not both"),
+        ({"table": "t", "columns": {"incom": "x"}}, "Did you mean 'income'"),
+        ({"table": "t", "reasons": -1}, "number of columns"),
+        ({"table": "t", "view": "T"}, "another name"),
+        ({"table": "t", "function": "f"}, "has no table"),
         ({"table": "t", "keep": ["Prediction"]}, "--prediction-column"),
         ({"table": "t", "dialect": "postgres", "proba": True, "proba_prefix": "p" * 63}, "collide"),
     ],

@@ -17,6 +17,17 @@ _UNSETTLED = re.compile(f"[{_CONTROL}\\\\%]")
 _NEEDS_BACKSLASH = re.compile(f"[{_CONTROL}\\\\']")
 # Spark 3 reads '' as nothing, and every Spark expands ${…}, even inside a literal.
 _UNSAFE_IN_SPARK = re.compile(f"[{_CONTROL}\\\\']|\\$\\{{")
+_REGULAR_NAME = re.compile("[A-Za-z_][A-Za-z0-9_$]*")
+
+
+def is_exact_integer(number: float) -> bool:
+    return number.is_integer() and abs(number) < 1e15
+
+
+def is_short_decimal(number: float) -> bool:
+    """Its digits and its power of ten are both exact doubles, so their quotient rounds once."""
+    text = spell_number(number)
+    return "e" not in text and sum(map(str.isdigit, text)) <= 15
 
 
 def exponent_number(number: float) -> str:
@@ -131,12 +142,6 @@ def spark_text(text: str) -> str:
     return quoted(text)
 
 
-def spark_key(text: str) -> str:
-    if _UNSAFE_IN_SPARK.search(text):
-        return f"x'{text.encode().hex()}'"
-    return f"BINARY({quoted(text)})"
-
-
 def double_quotes(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -147,6 +152,13 @@ def backticks(name: str) -> str:
 
 def brackets(name: str) -> str:
     return "[" + name.replace("]", "]]") + "]"
+
+
+def snowflake_name(name: str) -> str:
+    """An unquoted name is stored in upper case. One that comes in double quotes keeps its own."""
+    if len(name) > 2 and name[0] == name[-1] == '"':
+        return double_quotes(name[1:-1])
+    return double_quotes(name.upper() if _REGULAR_NAME.fullmatch(name) else name)
 
 
 def postgres_name(name: str) -> str:
@@ -161,3 +173,8 @@ def clickhouse_name(name: str) -> str:
 
 def bigquery_name(name: str) -> str:
     return "`" + _NEEDS_BACKSLASH.sub(_unicode_escape, name).replace("`", "\\`") + "`"
+
+
+def comment(text: str) -> str:
+    """One line of text. Spark and some drivers look for their placeholders in comments too."""
+    return text.replace("${", "\\u0024{").replace("%", "\\u0025")

@@ -35,7 +35,7 @@ def pack(dialect: Dialect, leaves: Leaves, bits: int = BITS) -> Packing | None:
     ):
         return None
     complements = _as_complements(dialect, leaves) if bits == BITS else None
-    if complements or float in dialect.lookups:
+    if complements or dialect.array:
         return complements
     return _as_counts(dialect, leaves, bits)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from rulecraft.ir import Block, Condition, Line, Score
-from rulecraft.ir.logic import Formula, Test
+from rulecraft.ir.logic import Formula, Test, tests_in
 from rulecraft.ir.values import EVERYTHING, ValueSet
 
 
@@ -44,8 +44,8 @@ def _split(formula: Formula, yes: Tree, no: Tree) -> Split:
     return Split(formula, yes, no, nesting, weight_of(yes) + weight_of(no))
 
 
-def tree_of(block: Block, formulas: Mapping[Condition, Formula], search: bool) -> Tree:
-    """With `search`, neighbouring tests of ranges of one input become a binary search."""
+def tree_of(block: Block, formulas: Mapping[Condition, Formula]) -> Tree:
+    """Neighbouring tests of ranges of one input become a binary search."""
     blocks = [block]
     for outer in blocks:  # It grows as it is read, so every block comes after its parent.
         blocks += [line.then for line in outer.lines if isinstance(line.then, Block)]
@@ -55,7 +55,7 @@ def tree_of(block: Block, formulas: Mapping[Condition, Formula], search: bool) -
         tests = [formulas[line.condition] for line in current.lines if line.condition is not None]
         arms = list(zip(tests, thens, strict=True))
         while arms:
-            run = _pop_run(arms) if search else [arms.pop()]
+            run = _pop_run(arms)
             found = _searched(run, tree) if len(run) > 1 else None
             if found is None:
                 for formula, then in reversed(run):
@@ -64,6 +64,29 @@ def tree_of(block: Block, formulas: Mapping[Condition, Formula], search: bool) -
                 tree = found
         trees[id(current)] = tree
     return trees[id(block)]
+
+
+def n_comparisons(formula: Formula) -> int:
+    return sum(max(len(test.values.cuts), 1) + test.values.missing for test in tests_in(formula))
+
+
+def cut_up(root: Tree, limit: int, stand_in: Callable[[Tree], Line]) -> Tree:
+    """The tree, with a leaf from `stand_in` for enough subtrees that no part passes the limit."""
+    splits = [root]
+    for tree in splits:  # It grows as it is read, so every split comes after its parent.
+        splits += [tree.yes, tree.no] if isinstance(tree, Split) else []
+    done: dict[int, tuple[Tree, int]] = {}
+    for tree in reversed(splits):
+        if isinstance(tree, Line):
+            done[id(tree)] = tree, 0
+            continue
+        own, sides = n_comparisons(tree.formula), [done[id(tree.yes)], done[id(tree.no)]]
+        for at in sorted((0, 1), key=lambda at: -sides[at][1]):
+            if sides[at][1] and own + sides[0][1] + sides[1][1] > limit:
+                sides[at] = stand_in(sides[at][0]), 0
+        (yes, in_yes), (no, in_no) = sides
+        done[id(tree)] = _split(tree.formula, yes, no), own + in_yes + in_no
+    return done[id(root)][0]
 
 
 def _ranged_input(formula: Formula) -> str | None:

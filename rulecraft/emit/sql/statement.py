@@ -1,119 +1,165 @@
-"""Whole statements: their source, their shape, and the engine's limits on their size."""
+"""A SELECT, a view, a function or a bare expression, within the engine's limits."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from rulecraft.compiler.compiled import CompiledModel
 from rulecraft.emit.columns import OutputNames, output_columns
-from rulecraft.emit.sql.cases import flat_case
 from rulecraft.emit.sql.dialect import Dialect
 from rulecraft.emit.sql.dialects import dialect_named
-from rulecraft.emit.sql.ensembles import batches
-from rulecraft.emit.sql.names import quote, quote_path
-from rulecraft.emit.sql.operands import Placement
-from rulecraft.emit.sql.outputs import (
-    Wanted,
-    fits_expression,
-    prediction_expression,
-    staged_outputs,
-)
-from rulecraft.emit.sql.settings import with_settings
-from rulecraft.emit.sql.survey import Survey, survey
+from rulecraft.emit.sql.functions import create_function
+from rulecraft.emit.sql.header import header
+from rulecraft.emit.sql.lets import write_lets
+from rulecraft.emit.sql.links import is_one_expression
+from rulecraft.emit.sql.names import Aliases, Table, check_distinct, from_item, quote, quote_path
+from rulecraft.emit.sql.outputs import Wanted, prediction
+from rulecraft.emit.sql.selects import Request, select_keeping, select_keeping_all, without_stages
+from rulecraft.emit.sql.survey import Survey, survey_of
 from rulecraft.emit.sql.writer import Writer
-from rulecraft.emit.templating import render
-from rulecraft.errors import ParameterError, UnsupportedError
+from rulecraft.errors import ParameterError, UnsupportedError, did_you_mean
 from rulecraft.ir import Ensemble, Model
+from rulecraft.ir.scorecards import require_reasons
 
 _DEFAULT_NAMES = OutputNames()
-_NAME_OR_LITERAL = re.compile(r"\[[^\]]*\]|'[^']*'|\w*\d[\w.]*")
-
-
-class _Select(NamedTuple):
-    name: str
-    columns: list[tuple[str, str | None]]  # Each expression, and its alias if it needs one.
+_NAME_OR_LITERAL = re.compile(r"--.*|(\[[^\]]*\]|'[^']*'|\w*\d[\w.]*)")
 
 
 def emit_sql(
-    rules: CompiledModel | Model,
-    table: str | Sequence[str] | None = None,
+    rules: CompiledModel,
+    table: Table | None = None,
     dialect: str = "duckdb",
     *,
     keep: str | Sequence[str] = (),
     proba: bool = False,
     rule: bool = False,
+    reasons: int = 0,
     scores: bool = False,
+    columns: Mapping[str, str] | None = None,
     query: str | None = None,
-    view: str | Sequence[str] | None = None,
+    view: Table | None = None,
+    function: Table | None = None,
     prediction_column: str = _DEFAULT_NAMES.prediction_column,
     rule_column: str = _DEFAULT_NAMES.rule_column,
     proba_prefix: str = _DEFAULT_NAMES.proba_prefix,
     proba_columns: Sequence[str] = (),
 ) -> str:
-    """One SELECT that scores `table` or the rows of `query`, for a model in executable form.
+    """One SELECT that scores `table` or the rows of `query`. It has no closing semicolon.
 
-    A table or view is "schema.table", or a sequence of parts. With `view`, the statement creates
-    that view. `scores` appends the raw scores of an ensemble. There is no closing semicolon, so
-    the text can also stand as a subquery.
+    A table, view or function is "schema.name", or a sequence of parts. `columns` maps inputs to
+    the columns that hold them, `keep="*"` keeps every column, and `scores` appends the raw scores
+    of an ensemble. With `view`, the statement creates or replaces that view. With `function`, it
+    creates a function from the inputs to the prediction, and takes no other option.
     """
-    engine = dialect_named(dialect)
-    model = rules if isinstance(rules, Model) else rules.executable
+    engine, facts = dialect_named(dialect), survey_of(rules)
+    wanted = Wanted(proba, rule, reasons, scores)
+    if function is not None:
+        if table or query or view or keep or columns or wanted != Wanted():
+            raise ParameterError(
+                "A function (--function) takes the inputs and gives the prediction, so it has no "
+                "table, view, kept columns or further results."
+            )
+        return finished(rules, facts, engine, create_function(engine, facts, function))
+    source = from_item(engine, table, query)
+    naming = OutputNames(prediction_column, rule_column, proba_prefix, proba_columns)
+    sql, _ = scoring_select(engine, facts, source, keep, wanted, naming, columns, view is not None)
+    if view is None:
+        return finished(rules, facts, engine, sql)
+    name = quote_path(engine, view)
+    if engine.identity(name) == engine.identity(source):
+        raise ParameterError("The view (--view) needs another name than the table that it reads.")
+    statement = f"{engine.create_view.format(name)}\n{sql}"
+    return finished(rules, facts, engine, statement, engine.max_view_bytes)
+
+
+def scoring_select(
+    dialect: Dialect,
+    facts: Survey,
+    source: str,
+    keep: str | Sequence[str],
+    wanted: Wanted,
+    naming: OutputNames,
+    columns: Mapping[str, str] | None,
+    is_view: bool,
+) -> tuple[str, list[str]]:
+    """The SELECT, and the names of the columns that follow the kept ones."""
     keep = [keep] if isinstance(keep, str) else list(keep)
-    options = OutputNames(prediction_column, rule_column, proba_prefix, proba_columns)
-    names = output_columns(
-        model, options, keep, proba, rule, identity=lambda name: engine.identity(name).casefold()
-    )
-    names += _score_names(model, names) if scores else []
-    source, facts, wanted = (
-        _source(engine, table, query),
-        survey(model),
-        Wanted(proba, rule, scores),
-    )
-    writer = Writer(engine, facts, _placement(engine, facts), taken=names)
-    max_terms = 1 if engine.column_per_tree and facts.is_large else engine.stage_terms
-    if wanted == Wanted() and fits_expression(facts, engine, max_terms):
-        outputs = [prediction_expression(writer, model)]
-    else:
-        outputs = staged_outputs(writer, model, wanted)
-    selects = _selects(writer, source, keep, outputs, names)
-    sql = render(
-        "sql/select.sql.j2",
-        dialect=engine,
-        view=None if view is None else quote_path(engine, view),
-        source=source,
-        is_query=query is not None,
-        unhides=any(engine.identity(n) in engine.hidden_columns for n in facts.inputs),
-        alias=writer.source,
-        guard=writer.operands.guard(),
-        definitions=writer.operands.definitions,
-        selects=selects,
-    )
-    return _finished(engine, sql, engine.max_bytes if view is None else engine.max_view_bytes)
+    keeps_all = "*" in keep
+    if keeps_all and len(keep) > 1:
+        raise ParameterError("keep (--keep) is either * or the names of columns, not both.")
+    names = _result_names(dialect, facts.model, [] if keeps_all else keep, wanted, naming)
+    is_filtered = is_view or not facts.is_large
+    request = Request(dialect, facts, source, _mapped(facts, columns), wanted, names, is_filtered)
+    return select_keeping_all(request) if keeps_all else select_keeping(request, keep), names
 
 
 def emit_sql_expression(
-    rules: CompiledModel | Model, dialect: str = "duckdb", *, alias: str | None = None
+    rules: CompiledModel,
+    dialect: str = "duckdb",
+    *,
+    alias: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> str:
     """The bare expression for the prediction. With `alias`, its columns are those of that table."""
-    model = rules if isinstance(rules, Model) else rules.executable
-    engine, facts = dialect_named(dialect), survey(model)
-    if not fits_expression(facts, engine, engine.max_terms):
+    engine, facts = dialect_named(dialect), survey_of(rules)
+    models = [facts.model, *facts.used.values()]
+    bodies = [model.body for model in models if isinstance(model.body, Ensemble)]
+    fit = all(is_one_expression(body, engine, engine.max_terms) for body in bodies)
+    if not fit or facts.n_uses > len(facts.used):
         raise UnsupportedError(
             f"These rules need stages in {engine.title}, which a bare expression cannot have: "
             "it would repeat their trees or add up too many. Ask for the whole SELECT."
         )
-    for name in () if alias else facts.inputs:
+    mapped = _mapped(facts, columns)
+    check_distinct(engine, mapped.values())
+    for name in () if alias else mapped.values():
         if engine.identity(name) in engine.bare_functions:
             raise UnsupportedError(
                 f"If the table lacks the column {name!r}, {engine.title} calls a function of that "
                 "name without a word. Give the table's alias."
             )
-    writer = Writer(engine, facts, "inline", table=alias or "")
-    sql = prediction_expression(writer, model, margin=0)
-    if guard := writer.operands.guard():
-        sql = flat_case([(guard, sql)], "NULL", margin=0)
-    _check_constants(engine, sql)
-    return _finished(engine, sql, engine.max_bytes)
+    prefix = f"{quote(engine, alias, is_column=False)}." if alias else ""
+    sources = {name: (column, prefix + quote(engine, column)) for name, column in mapped.items()}
+    writer = Writer(engine, facts, Aliases(engine, (), ()), sources, is_copied=True)
+    write_lets(writer)
+    value = prediction(writer, margin=0, most_terms=engine.max_terms)
+    [sql] = without_stages(writer, [value], "Ask for the whole SELECT.")
+    return finished(rules, facts, engine, sql)
+
+
+def _mapped(facts: Survey, columns: Mapping[str, str] | None) -> dict[str, str]:
+    """The column of each input that the rules need."""
+    columns, known = columns or {}, [column.name for column in facts.model.inputs]
+    if not isinstance(columns, Mapping) or not all(isinstance(x, str) for x in columns.values()):
+        raise ParameterError("columns maps the names of inputs to the names of columns.")
+    for name in columns:
+        if name not in known:
+            raise ParameterError(
+                f"columns (--column) maps {name!r}, which is no input of these rules."
+                f"{did_you_mean(str(name), known)}"
+            )
+    return {name: columns.get(name, name) for name in facts.inputs}
+
+
+def _result_names(
+    dialect: Dialect, model: Model, keep: list[str], wanted: Wanted, naming: OutputNames
+) -> list[str]:
+    if wanted.proba and dialect.not_in_columns and not naming.proba_columns:
+        allowed = str.maketrans(dict.fromkeys(dialect.not_in_columns, "_"))
+        usual = naming.probabilities(model.target.classes)
+        naming = replace(naming, proba_columns=[name.translate(allowed) for name in usual])
+    names = output_columns(
+        model,
+        naming,
+        keep,
+        wanted.proba,
+        wanted.rule,
+        wanted.reasons,
+        identity=lambda name: dialect.identity(name).casefold(),
+    )
+    if wanted.reasons:
+        require_reasons(model)
+    return names[len(keep) :] + (_score_names(model, names) if wanted.scores else [])
 
 
 def _score_names(model: Model, taken: list[str]) -> list[str]:
@@ -127,65 +173,20 @@ def _score_names(model: Model, taken: list[str]) -> list[str]:
     return names
 
 
-def _source(dialect: Dialect, table: str | Sequence[str] | None, query: str | None) -> str:
-    if query is None and table is not None:
-        return quote_path(dialect, table)
-    if table is not None or query is None or not query.strip("; \t\r\n"):
-        raise ParameterError("Give either a table (--table) or a query (--query) to score.")
-    return query.strip().rstrip("; \t\r\n")
-
-
-def _placement(dialect: Dialect, facts: Survey) -> Placement:
-    bodies = [model.body for model in facts.ensembles.values() if isinstance(model.body, Ensemble)]
-    pays = facts.tests_per_row > dialect.tests_per_read * len(facts.inputs)
-    if (pays and facts.is_large) or any(len(batches(body, dialect)) > 1 for body in bodies):
-        return "stage"
-    return "with" if dialect.scalar_with else "inline"
-
-
-def _selects(
-    writer: Writer, source: str, keep: list[str], outputs: list[str], names: list[str]
-) -> list[_Select]:
-    """The stages in order, then the final SELECT."""
-    dialect, stages = writer.dialect, writer.stages
-    kept = [writer.operands.column(name) for name in keep]
-    if len(stages):
-        kept = [stages.define(0, name, sql).name for name, sql in zip(keep, kept, strict=True)]
-    stem, folded = "stage_", source.casefold()
-    while stem in folded:  # A stage would hide a table of the same name.
-        stem += "_"
-    selects = [
-        _Select(f"{stem}{number}", [*((n, None) for n in passed), *((c.sql, c.name) for c in new)])
-        for number, (passed, new) in enumerate(stages, 1)
-    ]
-    aliases = [quote(dialect, name) for name in names]
-    selects.append(_Select("", list(zip([*kept, *outputs], aliases, strict=True))))
-    widest = max(len(select.columns) for select in selects)
-    if widest > dialect.max_columns:
+def finished(
+    rules: CompiledModel, facts: Survey, dialect: Dialect, sql: str, limit: int | None = None
+) -> str:
+    """The statement under its header, if the engine takes one of its size."""
+    most = dialect.max_constants
+    if most is not None and (count := sum(map(bool, _NAME_OR_LITERAL.findall(sql)))) > most:
         raise UnsupportedError(
-            f"The statement needs {widest:,} columns, and {dialect.title} takes "
-            f"{dialect.max_columns:,}."
+            f"The statement has about {count:,} names and constants, and {dialect.title} takes "
+            f"{most:,}."
         )
-    for select in selects:
-        for sql, _ in select.columns:
-            _check_constants(dialect, sql)
-    return selects
-
-
-def _check_constants(dialect: Dialect, sql: str) -> None:
-    limit = dialect.max_constants
-    if limit is not None and (count := len(_NAME_OR_LITERAL.findall(sql))) > limit:
-        raise UnsupportedError(
-            f"An expression has about {count:,} names and constants, and {dialect.title} takes "
-            f"{limit:,}."
-        )
-
-
-def _finished(dialect: Dialect, sql: str, limit: int | None) -> str:
     size, limit = len(sql.encode()), limit or dialect.max_bytes
     if limit is not None and size > limit:
         raise UnsupportedError(
             f"The statement has {size:,} bytes, and {dialect.title} takes {limit:,}. "
             "Use fewer or smaller trees, or score outside the database."
         )
-    return with_settings(dialect, sql, size)
+    return header(rules, facts.model, dialect, size) + sql

@@ -1,25 +1,61 @@
-"""A tree as the steps of one CASE, with each test turned the way that suits the engine."""
+"""A block as the steps of one CASE: as it is written, or turned to suit the engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from rulecraft.emit.sql.cases import INDENT, Step
+from rulecraft.emit.sql.literals import comment
 from rulecraft.emit.sql.splits import Split, Tree, nesting_of, weight_of
-from rulecraft.ir import Line
+from rulecraft.ir import Block, Condition, Line
 from rulecraft.ir.logic import Formula, Test, all_of, negation
 from rulecraft.ir.spelling import spell_name
 
 # Which side of a test goes in its THEN, where missing values leave the choice open. Row engines
 # predict their branches best if every test has one operator, and most tests fail. Staged inputs
 # allow both, since `x > 1` can be `minus_x < -1`.
-Order = Literal["as written", "lower first", "rarer first"]
+Order = Literal["lower first", "rarer first"]
 
 # What is left to write: a tree (None for an END), how deep it stands, a condition that each of its
 # arms must repeat, and the inputs that are known not to be missing.
 _Pending = tuple[Tree | None, int, Formula | None, frozenset[str]]
 
 
-def tree_steps(
+def written_steps(
+    block: Block,
+    sql_of: Callable[[Sequence[Condition]], str],
+    value_of: Callable[[Line], str],
+    margin: int,
+    room: int,
+) -> list[Step]:
+    """The lines in their order. `margin` is the indentation of the line on which the CASE begins.
+
+    It nests at most `room` deep. The lines of a deeper block join the CASE above, each repeating
+    the conditions that led to it.
+    """
+    steps: list[Step] = []
+    # For each open block: its lines, its depth, the conditions to repeat, and if it needs an END.
+    stack: list[tuple[Iterator[Line], int, tuple[Condition, ...], bool]] = []
+    stack.append((iter(block.lines), 1, (), True))
+    while stack:
+        lines, depth, shared, is_case = stack[-1]
+        indentation, line = INDENT * (margin + depth), next(lines, None)
+        if line is None:
+            stack.pop()
+            steps += [(INDENT * (margin + depth - 1), "", "", "")] if is_case else []
+            continue
+        conditions = shared if line.condition is None else (*shared, line.condition)
+        if not isinstance(line.then, Block):
+            test = sql_of(conditions) if conditions else ""
+            steps.append((indentation, test, value_of(line), rule_comment(line)))
+        elif line.condition is not None and depth < room and len(line.then.lines) > 1:
+            steps.append((indentation, sql_of(conditions), "", ""))
+            stack.append((iter(line.then.lines), depth + 1, (), True))
+        else:
+            stack.append((iter(line.then.lines), depth, conditions, False))
+    return steps
+
+
+def turned_steps(
     root: Tree,
     sql_of: Callable[[Formula], str],
     value_of: Callable[[Line], str],
@@ -27,11 +63,7 @@ def tree_steps(
     room: int,
     order: Order,
 ) -> list[Step]:
-    """`margin` is the indentation of the line on which the CASE begins.
-
-    It nests at most `room` deep. A branch that cannot joins the CASE above, each of its arms
-    repeating the condition that led to it.
-    """
+    """Like `written_steps`, but either side of a test may come first."""
     steps: list[Step] = []
     stack: list[_Pending] = [(None, 0, None, frozenset()), (root, 1, None, frozenset())]
     while stack:
@@ -41,12 +73,10 @@ def tree_steps(
             steps.append((indentation, "", "", ""))
         elif isinstance(tree, Line):
             test = "" if shared is None else sql_of(shared)
-            steps.append((indentation, test, value_of(tree), tree.name and _comment(tree.name)))
+            steps.append((indentation, test, value_of(tree), rule_comment(tree)))
         else:
             formula, yes, no = _turned(tree, room - depth, present, order)
-            if_yes, if_no = (
-                (present, present) if order == "as written" else _known(formula, present)
-            )
+            if_yes, if_no = _known(formula, present)
             stack.append((no, depth, shared, if_no))
             if shared is not None:
                 formula = all_of((shared, formula))
@@ -63,7 +93,7 @@ def _turned(
 ) -> tuple[Formula, Tree, Tree]:
     formula, yes, no = split.formula, split.yes, split.no
     turn = is_present = False
-    if order != "as written" and isinstance(formula, Test):
+    if isinstance(formula, Test):
         is_present = formula.input in present and bool(formula.values.cuts)
         if not is_present:  # It takes one comparison if missing values fall through to the ELSE.
             turn = formula.values.missing
@@ -88,6 +118,5 @@ def _known(formula: Formula, present: frozenset[str]) -> tuple[frozenset[str], f
     return (present, more) if formula.values.missing else (more, present)
 
 
-def _comment(name: str) -> str:
-    # Spark and some drivers look for their placeholders in comments too.
-    return spell_name(name).replace("${", "\\u0024{").replace("%", "\\u0025")
+def rule_comment(rule: Line) -> str:
+    return comment(spell_name(rule.name)) if rule.name else ""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from rulecraft.emit.sql import DIALECTS, requested_settings
 from rulecraft.emit.sql.names import Table, from_item, quote
 from rulecraft.errors import DataError, RulecraftError, did_you_mean
-from rulecraft.ir import Input, InputType, Value
+from rulecraft.ir import Input, Value
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,7 +71,6 @@ class Engine(ABC):
     """A connection to an engine. `name` is safe to print, and `dialect` is a key of `DIALECTS`."""
 
     dialect: ClassVar[str]
-    column_types: ClassVar[Mapping[InputType, str]]
     dates: ClassVar[tuple[date, date]] = (date.min, date.max)
     holds_nul: ClassVar[bool] = True
     random_order: ClassVar[str] = "random()"
@@ -112,8 +111,8 @@ class Engine(ABC):
         sql = statement(scratch.name, scratch.columns[0].name)
         if not rows:
             return []
-        with self._failures(), self._loaded(scratch), self._set(requested_settings(sql)):
-            results = sorted(self._query(sql), key=lambda result: result[0])
+        with self._failures():
+            results = sorted(self._query_on(scratch, sql), key=lambda result: result[0])
         if [result[0] for result in results] != list(range(len(rows))):
             raise EngineError(f"{self.name} did not return exactly one result for each row.")
         return [result[1:] for result in results]
@@ -174,17 +173,6 @@ class Engine(ABC):
     def _failures(self) -> AbstractContextManager[None]:
         return driver_errors(f"{self.name} failed", self._passwords)
 
-    def _create(self, scratch: Scratch) -> None:
-        dialect = DIALECTS[self.dialect]
-        columns = [f"{quote(dialect, c.name)} {self.column_types[c.type]}" for c in scratch.columns]
-        self._query(f"CREATE TEMPORARY TABLE {scratch.name} ({', '.join(columns)})")
-
-    def _insert(self, table: str, rows: Sequence[Sequence[object]], placeholder: str) -> None:
-        # As parameters: loading through the emitter's literals would hide a fault in them.
-        placeholders = ", ".join([placeholder] * len(rows[0]))
-        with closing(self.connection.cursor()) as cursor:
-            cursor.executemany(f"INSERT INTO {table} VALUES ({placeholders})", rows)
-
     def _query(self, sql: str) -> Result:
         with closing(self.connection.cursor()) as cursor:
             cursor.execute(sql)
@@ -204,6 +192,32 @@ class Engine(ABC):
     @abstractmethod
     def _describe(self, select: str) -> Types:
         """The columns of a SELECT, without running it."""
+
+    @abstractmethod
+    def _query_on(self, scratch: Scratch, sql: str) -> Result:
+        """The results of a statement that reads the scratch table."""
+
+
+class LoadingEngine(Engine):
+    """An engine that has temporary tables."""
+
+    column_type: ClassVar[str] = "{}"  # From the dialect's name for a type to that of a column.
+
+    def _query_on(self, scratch: Scratch, sql: str) -> Result:
+        with self._loaded(scratch), self._set(requested_settings(sql)):
+            return self._query(sql)
+
+    def _create(self, scratch: Scratch) -> None:
+        dialect = DIALECTS[self.dialect]
+        types = {kind: self.column_type.format(name) for kind, name in dialect.types.items()}
+        columns = [f"{quote(dialect, c.name)} {types[c.type]}" for c in scratch.columns]
+        self._query(f"CREATE TEMPORARY TABLE {scratch.name} ({', '.join(columns)})")
+
+    def _insert(self, table: str, rows: Sequence[Sequence[object]], placeholder: str) -> None:
+        # As parameters: loading through the emitter's literals would hide a fault in them.
+        placeholders = ", ".join([placeholder] * len(rows[0]))
+        with closing(self.connection.cursor()) as cursor:
+            cursor.executemany(f"INSERT INTO {table} VALUES ({placeholders})", rows)
 
     @abstractmethod
     def _loaded(self, scratch: Scratch) -> AbstractContextManager[None]:

@@ -1,26 +1,19 @@
 """The engines that run inside this process or beside it."""
 
 import secrets
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import ClassVar
 
 from rulecraft.emit.sql.literals import clickhouse_text
-from rulecraft.ir import InputType
-from rulecraft.verification.engines.base import Engine, Result, Scratch, Types
+from rulecraft.verification.engines.base import LoadingEngine, Result, Scratch, Types
 
 
-class SQLite(Engine):
+class SQLite(LoadingEngine):
     dialect = "sqlite"
-    column_types: ClassVar[Mapping[InputType, str]] = {
-        "number": "REAL",
-        "text": "TEXT",
-        "boolean": "INTEGER",
-        "date": "TEXT",
-    }
 
     @contextmanager
     def _loaded(self, scratch: Scratch) -> Iterator[None]:
@@ -34,6 +27,14 @@ class SQLite(Engine):
         finally:
             self._query(f"ROLLBACK TO {scratch.name}")
             self._query(f"RELEASE {scratch.name}")
+
+    def execute(self, sql: str) -> Result:
+        # Replacing a view takes two statements, and the driver takes one at a time.
+        first, end, rest = sql.partition(";\n")
+        if rest and sqlite3.complete_statement(first + end):
+            super().execute(first)
+            sql = rest
+        return super().execute(sql)
 
     def _read_only(self) -> AbstractContextManager[None]:
         return self._query_only(1)
@@ -58,14 +59,8 @@ class SQLite(Engine):
                 self._query(f"DROP VIEW {view}")
 
 
-class DuckDB(Engine):
+class DuckDB(LoadingEngine):
     dialect = "duckdb"
-    column_types: ClassVar[Mapping[InputType, str]] = {
-        "number": "DOUBLE",
-        "text": "VARCHAR",
-        "boolean": "BOOLEAN",
-        "date": "DATE",
-    }
 
     @contextmanager
     def _loaded(self, scratch: Scratch) -> Iterator[None]:
@@ -87,16 +82,11 @@ class DuckDB(Engine):
         return rows
 
 
-class ClickHouse(Engine):
+class ClickHouse(LoadingEngine):
     """ClickHouse as chdb embeds it."""
 
     dialect = "clickhouse"
-    column_types: ClassVar[Mapping[InputType, str]] = {
-        "number": "Nullable(Float64)",
-        "text": "Nullable(String)",
-        "boolean": "Nullable(Bool)",
-        "date": "Nullable(Date32)",
-    }
+    column_type = "Nullable({})"
     dates = (date(1900, 1, 1), date(2299, 12, 31))
     random_order = "rand()"
 
@@ -142,7 +132,7 @@ class ClickHouse(Engine):
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
 
-class Spark(Engine):
+class Spark(LoadingEngine):
     dialect = "spark"
 
     @contextmanager

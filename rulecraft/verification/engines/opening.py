@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulecraft.emit.sql import DIALECTS
 from rulecraft.errors import FileError, ParameterError, UnsupportedError, did_you_mean
 from rulecraft.verification.engines.base import Engine, EngineError, driver_errors
 from rulecraft.verification.engines.embedded import ClickHouse, DuckDB, Spark, SQLite
-from rulecraft.verification.engines.servers import MySQL, Postgres
+from rulecraft.verification.engines.servers import MySQL, Postgres, Trino
 
 LOCAL_ENGINES = ("sqlite", "duckdb", "clickhouse", "spark")
 # By the package that defines the connection's class.
@@ -25,16 +25,26 @@ _ENGINES: dict[str, type[Engine]] = {
     "pymysql": MySQL,
     "chdb": ClickHouse,
     "pyspark": Spark,
+    "trino": Trino,
 }
+
+
+class _Server(NamedTuple):
+    scheme: str  # With the driver, as SQLAlchemy names it.
+    driver: str
+    extra: str
+
+
 # By the URL's scheme, whichever driver it names.
 _SERVERS = {
-    "postgresql": ("postgresql", "psycopg"),
-    "postgres": ("postgresql", "psycopg"),
-    "mysql": ("mysql", "pymysql"),
-    "mariadb": ("mysql", "pymysql"),
+    "postgresql": _Server("postgresql+psycopg", "psycopg", "databases"),
+    "postgres": _Server("postgresql+psycopg", "psycopg", "databases"),
+    "mysql": _Server("mysql+pymysql", "pymysql", "databases"),
+    "mariadb": _Server("mysql+pymysql", "pymysql", "databases"),
+    "trino": _Server("trino", "trino", "trino"),
 }
 # A password behind the wrong separator would be printed as part of a name.
-_SETTING = re.compile(r"(?:pass\w*|pwd)\s*=", re.IGNORECASE)
+_SETTING = re.compile(r"(?:pass\w*|pwd|token)\s*=", re.IGNORECASE)
 _LOCAL_SPARK = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -47,14 +57,15 @@ _LOCAL_SPARK = {
 
 
 @contextmanager
-def open_engine(spec: object) -> Iterator[Engine]:
+def open_engine(spec: object, writable: bool = False) -> Iterator[Engine]:
     """`spec` is one of `LOCAL_ENGINES`, a SQLAlchemy URL, an open connection or a SparkSession.
 
-    What this opens, it closes. What it is given stays open.
+    What this opens, it closes. What it is given stays open. A database file is opened
+    read-only unless `writable`.
     """
     with ExitStack() as opened:
         if _is_sqlalchemy(spec, "URL") or (isinstance(spec, str) and "://" in spec):
-            yield _from_url(spec, opened)
+            yield _from_url(spec, opened, writable)
         elif isinstance(spec, str):
             with driver_errors(f"Cannot start {spec}"):
                 connection = _start(spec, opened)
@@ -80,7 +91,8 @@ def _engine_for(connection: object, name: str = "", passwords: Sequence[str] = (
     kind = type(connection)
     raise UnsupportedError(
         f"Cannot run SQL through a {kind.__module__}.{kind.__name__}. Give a connection of "
-        "sqlite3, DuckDB, psycopg 3, PyMySQL or SQLAlchemy, a chdb session or a SparkSession."
+        "sqlite3, DuckDB, psycopg 3, PyMySQL, Trino or SQLAlchemy, a chdb session or a "
+        "SparkSession."
     )
 
 
@@ -107,7 +119,7 @@ def _start(name: str, opened: ExitStack) -> Any:
     if name in _SERVERS:
         raise ParameterError(
             f"{name} is a server. Give its address with --url, such as "
-            f"{_SERVERS[name][0]}://user@host/database, or in Python an open connection."
+            f"{name}://user@host/database, or in Python an open connection."
         )
     if name in DIALECTS:
         raise UnsupportedError(f"rulecraft writes SQL for {name}, but cannot run it there.")
@@ -129,7 +141,7 @@ def _start_spark(opened: ExitStack) -> Any:
     return session
 
 
-def _from_url(spec: Any, opened: ExitStack) -> Engine:
+def _from_url(spec: Any, opened: ExitStack, writable: bool) -> Engine:
     sqlalchemy = _driver("sqlalchemy", "databases")
     # Neither message quotes the URL, since a password could be anywhere in a malformed one.
     try:
@@ -148,23 +160,24 @@ def _from_url(spec: Any, opened: ExitStack) -> Engine:
         )
     scheme = url.get_backend_name()
     if scheme in ("sqlite", "duckdb"):
-        return _from_file(scheme, url.database, opened)
+        return _from_file(scheme, url.database, opened, writable)
     if scheme not in _SERVERS:
         raise UnsupportedError(
-            f"Cannot run SQL on {scheme}. A URL can be for postgresql, mysql, sqlite or duckdb."
+            f"Cannot run SQL on {scheme}. A URL can be for postgresql, mysql, trino, sqlite "
+            "or duckdb."
         )
     if isinstance(spec, str) and "@" in f"{url.host}{url.database}{list(url.query)}":
         raise ParameterError("The URL has more than one @. Write it as %40 in a name or password.")
-    backend, driver = _SERVERS[scheme]
-    _driver(driver, "databases")
+    server = _SERVERS[scheme]
+    _driver(server.driver, server.extra)
     with driver_errors(f"Cannot connect to {_printable(url)}", _passwords(url)):
-        pool = sqlalchemy.create_engine(url.set(drivername=f"{backend}+{driver}"))
+        pool = sqlalchemy.create_engine(url.set(drivername=server.scheme))
     opened.callback(pool.dispose)
     return _from_sqlalchemy(pool, opened)
 
 
-def _from_file(scheme: str, database: str | None, opened: ExitStack) -> Engine:
-    """Read-only, which still allows temporary tables."""
+def _from_file(scheme: str, database: str | None, opened: ExitStack, writable: bool) -> Engine:
+    """A file that is opened read-only still allows temporary tables."""
     if not database or database == ":memory:":
         return _engine_for(_start(scheme, opened))
     path = Path(database)
@@ -172,11 +185,13 @@ def _from_file(scheme: str, database: str | None, opened: ExitStack) -> Engine:
         raise FileError(f"There is no database file {database}.")
     with driver_errors(f"Cannot open {database}"):
         if scheme == "sqlite":
-            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+            mode = "rw" if writable else "ro"
+            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
             opened.callback(connection.close)
             connection.execute("PRAGMA schema_version")  # Fails on any other kind of file.
         else:
-            connection = opened.enter_context(import_module("duckdb").connect(path, read_only=True))
+            connection = import_module("duckdb").connect(path, read_only=not writable)
+            opened.callback(connection.close)
     return _engine_for(connection, f"{scheme}:///{database}")
 
 
@@ -198,7 +213,7 @@ def _passwords(url: Any) -> list[str]:
     in_query = [
         value
         for key, values in url.normalized_query.items()
-        if "pass" in key.lower() or "pwd" in key.lower()
+        if _SETTING.search(f"{key}=")
         for value in values
     ]
     return [str(url.password or ""), *in_query]

@@ -1,13 +1,17 @@
-"""The database servers, through psycopg and PyMySQL."""
+"""The database servers, through psycopg, PyMySQL and Trino's client."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import date
 from typing import ClassVar
 
-from rulecraft.ir import InputType
-from rulecraft.verification.engines.base import Engine, Scratch, Types
+from rulecraft.emit.sql import DIALECTS
+from rulecraft.emit.sql.literals import quoted
+from rulecraft.emit.sql.names import quote
+from rulecraft.verification.engines.base import Engine, LoadingEngine, Result, Scratch, Types
 
+_TRINO_STATEMENT_CHARACTERS = 990_000
 _MYSQL_IN_TRANSACTION = 1
 # The protocol's type codes. It sends an ENUM as CHAR, and a BOOLEAN as TINYINT.
 _MYSQL_TYPES = {
@@ -17,14 +21,8 @@ _MYSQL_TYPES = {
 }  # fmt: skip
 
 
-class Postgres(Engine):
+class Postgres(LoadingEngine):
     dialect = "postgres"
-    column_types: ClassVar[Mapping[InputType, str]] = {
-        "number": "double precision",
-        "text": "text",
-        "boolean": "boolean",
-        "date": "date",
-    }
     holds_nul = False
     widened: ClassVar[Mapping[str, str]] = {"real": "{}::float8"}
 
@@ -69,16 +67,10 @@ class Postgres(Engine):
         return {column.name: kind for column, kind in zip(columns, types, strict=True)}
 
 
-class MySQL(Engine):
+class MySQL(LoadingEngine):
     """MySQL or MariaDB."""
 
     dialect = "mysql"
-    column_types: ClassVar[Mapping[InputType, str]] = {
-        "number": "DOUBLE",
-        "text": "MEDIUMTEXT CHARACTER SET utf8mb4",
-        "boolean": "BOOLEAN",
-        "date": "DATE",
-    }
     dates = (date(1000, 1, 1), date.max)
     random_order = "RAND()"
     widened: ClassVar[Mapping[str, str]] = {"FLOAT": "({} + 0e0)", "BIT": "({} + 0)"}
@@ -111,3 +103,53 @@ class MySQL(Engine):
         with closing(self.connection.cursor()) as cursor:
             cursor.execute(f"{select} LIMIT 0")
             return {name: _MYSQL_TYPES.get(code, "OTHER") for name, code, *_ in cursor.description}
+
+
+class Trino(Engine):
+    """It has no temporary tables, so the rows travel in the statement, as JSON."""
+
+    dialect = "trino"
+    widened: ClassVar[Mapping[str, str]] = {"real": "CAST({} AS DOUBLE)"}
+
+    def _query_on(self, scratch: Scratch, sql: str) -> Result:
+        dialect = DIALECTS[self.dialect]
+        columns = ", ".join(
+            f"CAST(r.cells[{at}] AS {dialect.types[column.type]}) AS {quote(dialect, column.name)}"
+            for at, column in enumerate(scratch.columns, 1)
+        )
+        room = _TRINO_STATEMENT_CHARACTERS - len(sql) - len(columns)
+        results = []
+        for rows in _in_batches(
+            [json.dumps(list(map(_as_text, row))) for row in scratch.rows], room
+        ):
+            array = f"CAST(json_parse({quoted(f'[{rows}]')}) AS ARRAY(ARRAY(VARCHAR)))"
+            table = f"SELECT {columns} FROM UNNEST({array}) AS r(cells)"
+            results += self._query(f"WITH {scratch.name} AS ({table}) SELECT * FROM (\n{sql}\n)")
+        return results
+
+    def _describe(self, select: str) -> Types:
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute(f"{select} LIMIT 0")
+            cursor.fetchall()
+            return {name: kind for name, kind, *_ in cursor.description}
+
+
+def _as_text(value: object) -> str | None:
+    """As Trino's casts read it. JSON spells infinities and NaN as they do."""
+    if value is None:
+        return None
+    return json.dumps(value) if isinstance(value, float | bool) else str(value)
+
+
+def _in_batches(items: list[str], room: int) -> Iterator[str]:
+    """The items joined by commas, in pieces that fit the room even with their quotes doubled."""
+    batch: list[str] = []
+    size = 0
+    for item in items:
+        length = len(quoted(item))
+        if batch and size + length > room:
+            yield ",".join(batch)
+            batch, size = [], 0
+        batch.append(item)
+        size += length
+    yield ",".join(batch)
