@@ -7,6 +7,7 @@ again given the other rules, and the weakest rules give way while better ones ca
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -14,21 +15,23 @@ from msgspec import structs
 from rulecraft.ir import Model, Scoring
 from rulecraft.ir.scorecards import PointRule, odds_scale, scorecard
 from rulecraft.ir.validation import build_model
-from rulecraft.learn.compact import points as pts
 from rulecraft.learn.compact.coding import CodedTable, Rule
 from rulecraft.learn.compact.lesson import Lesson
-from rulecraft.learn.compact.points import Fit, Fitter, linked, scores_of
+from rulecraft.learn.compact.points import RIDGE, Fit, Fitter, linked, scores_of
 from rulecraft.learn.compact.scans import NEWTON, OUTPUTS
 from rulecraft.learn.compact.search import Search
 from rulecraft.learn.compact.writing import condition, places_for
 from rulecraft.learn.dataset import Dataset
-from rulecraft.trees import Floats
+from rulecraft.trees import Floats, Indices
 
-WIDTH = 3
-SWAPS = 3
-GROWTH = 1.4
-LABELS = 0.3
-SHORTLIST = 2
+_WIDTH = 3  # Of the beam.
+_SHORTLIST = 2  # The candidates whose tests are found again before one is chosen.
+_GROWTH = 1.4  # All rules are refitted whenever the card has grown by this factor.
+_ROUNDS = 3  # Of refitting, at the full size.
+_WEAKEST = 4  # The rules for which each round also searches afresh.
+_LABELS = 0.3  # The labels' share in what the final points are fitted to.
+# Far from the fit, Newton's method is too bold: a new rule begins with at most these log odds.
+_LARGEST_STEP = 4.0
 # The points at which two classes are equally likely.
 _EVEN_ODDS = 500.0
 
@@ -87,8 +90,15 @@ class Card:
 def _card(fit: Fit, lesson: Lesson, doubling: float) -> Card:
     """The final points are fitted partly to the labels, since a teacher is a little cautious."""
     real = lesson.real
-    fitter = Fitter(real, real.taught + LABELS * (real.observed - real.taught))
-    rules, points = fit.rules, fit.points
+    fitter = Fitter(real, real.taught + _LABELS * (real.observed - real.taught))
+    # Made-up rows may have given a test, or a second rule for the same real rows, its only use.
+    distinct: dict[bytes, tuple[Rule, Floats]] = {}
+    for rule, added in zip(fit.rules, fit.points, strict=True):
+        rows = real.table.passing(rule).tobytes()
+        first, earlier = distinct.get(rows, (rule, np.zeros_like(added)))
+        distinct[rows] = real.table.trimmed(first, real.table.all_rows), earlier + added
+    rules = tuple(rule for rule, _ in distinct.values())
+    points = np.array([added for _, added in distinct.values()])
     while True:
         fit = fitter.fit(rules, [real.table.passing(rule) for rule in rules], points, 1e-4)
         if (wrong := _wrong_way(fit, real.table)) is None:
@@ -116,17 +126,27 @@ def _wrong_way(fit: Fit, table: CodedTable) -> int | None:
 def grow_cards(
     lesson: Lesson, sizes: Sequence[int], thorough: bool, max_conditions: int, doubling: float
 ) -> list[Card]:
-    grower = _Grower(lesson, max_conditions, WIDTH if thorough else 1)
+    grower = _Grower(lesson, max_conditions, _WIDTH if thorough else 1)
     fit, cards, polished = grower.start(), [], 1
     for size in sizes:
         while len(fit.rules) <= size and (longer := grower.longer(fit)).loss < fit.loss:
             fit = longer
-            if len(fit.rules) - 1 >= polished * GROWTH and thorough:
+            if len(fit.rules) - 1 >= polished * _GROWTH and thorough:
                 fit, polished = grower.polished(fit), len(fit.rules) - 1
         if thorough:
             fit = grower.improved(fit)
         cards.append(_card(fit, lesson, doubling))
     return cards
+
+
+class _Addition(NamedTuple):
+    """What Newton's method expects of a new rule, when the others adjust to it."""
+
+    gain: float  # Less the price of its tests.
+    rule: Rule
+    rows: Indices
+    points: Floats  # Its own.
+    others: Floats  # The points of the rules that were there.
 
 
 class _Grower:
@@ -136,7 +156,7 @@ class _Grower:
         self.price = lesson.price(self.fitter.explainable())
         self.fitter.price = self.price
         stats = lesson.new_stats(2 * len(self.fitter.targets))
-        self.search = Search(self.table, stats, self.price, lesson.min_rows, pts.RIDGE)
+        self.search = Search(self.table, stats, self.price, lesson.min_rows, RIDGE)
 
     def start(self) -> Fit:
         points = np.zeros((1, len(self.fitter.targets)))
@@ -150,41 +170,40 @@ class _Grower:
     def longer(self, fit: Fit) -> Fit:
         """The best card with one more rule, or this one if no rule can be added."""
         self._aim(fit.residuals, fit.hessians)
-        width = self.width if self.max_conditions > 1 else 3 * self.width
-        found = self.search.find_rules(self.max_conditions, width)
-        rules = [each.rule for each in found]
-        if self.max_conditions > 1:
-            longest = [rule for rule in rules if len(rule) > 1][: min(SHORTLIST, self.width)]
-            for effect in self.search.effects():
-                rules += [self.search.refine(r, self.max_conditions, effect).rule for r in longest]
-        return self._with_best(fit, rules, 0.0) or fit
+        for new in self._additions(fit, self._proposals()):
+            points = np.vstack([new.others, new.points])
+            if trial := self._fitted([*fit.rules, new.rule], [*fit.covers, new.rows], points):
+                return trial
+        return fit
 
-    def _with_best(self, fit: Fit, rules: Iterable[Rule], least_gain: float) -> Fit | None:
-        """Add the rule that gains most when the others adjust to it, as Newton's method expects.
+    def _fitted(self, rules: list[Rule], covers: list[Indices], points: Floats) -> Fit | None:
+        """None if a rule would break a constraint."""
+        fit = self.fitter.fit(rules, covers, points, self.price / 4)
+        return fit if _wrong_way(fit, self.table) is None else None
 
-        The search's stats must be those of `fit`.
-        """
-        trials = []
+    def _proposals(self) -> list[Rule]:
+        search, most = self.search, self.max_conditions
+        # Single tests all come from one scan, so more of them cost nothing.
+        found = search.find_rules(most, self.width if most > 1 else 3 * self.width)
+        longest = [each.rule for each in found if len(each.rule) > 1][: min(_SHORTLIST, self.width)]
+        refined = [search.refine(rule, most, way) for way in search.effects() for rule in longest]
+        return [each.rule for each in found + refined]
+
+    def _additions(self, fit: Fit, rules: Iterable[Rule]) -> list[_Addition]:
+        """Those of `rules` that gain anything, best first. The search must be aimed at `fit`."""
+        additions = []
         for rule in dict.fromkeys(rules):
-            if rule and rule not in fit.rules:
+            if rule not in fit.rules:
                 rows = self.table.passing(rule)
                 overlaps = fit.overlaps(rows)
                 shift = np.einsum("sij,sj->si", fit.inverse, overlaps)
                 # The part of the rule that the others cannot stand in for.
-                novelty = overlaps[:, 0] + pts.RIDGE - (shift * overlaps).sum(axis=1)
+                novelty = overlaps[:, 0] + RIDGE - (shift * overlaps).sum(axis=1)
                 pull = self.search.sums(rows)[OUTPUTS::2]
                 gain = float((pull * pull / novelty).sum()) / 2 - self.price * len(rule)
-                trials.append((gain, rule, rows, shift, pull / novelty))
-        trials.sort(key=lambda trial: -trial[0])
-        for gain, rule, rows, shift, added in trials:
-            if gain <= least_gain:
-                break
-            added = added.clip(-4, 4)  # Far from the fit, the expectation is too bold.
-            points = np.vstack([fit.points - shift.T * added, added])
-            trial = self.fitter.fit((*fit.rules, rule), [*fit.covers, rows], points, self.price / 4)
-            if _wrong_way(trial, self.table) is None:
-                return trial
-        return None
+                own = (pull / novelty).clip(-_LARGEST_STEP, _LARGEST_STEP)
+                additions.append(_Addition(gain, rule, rows, own, fit.points - shift.T * own))
+        return sorted((new for new in additions if new.gain > 0), key=lambda new: -new.gain)
 
     def _costs(self, fit: Fit) -> Floats:
         """What Newton's method expects the loss to rise by without each rule."""
@@ -201,46 +220,26 @@ class _Grower:
 
     def _replaced(self, fit: Fit, at: int, afresh: bool) -> Fit:
         """Put a better rule in the place of one, if there is any."""
-        search, old = self.search, fit.rules[at]
+        search, old, most = self.search, fit.rules[at], self.max_conditions
         effect = 1 if fit.points[at, 0] > 0 else -1
-        alone = fit.residuals + fit.hessians * scores_of(
-            [fit.covers[at]], fit.points[[at]], self.table.n_rows
-        )
-        self._aim(alone, fit.hessians)
-        rules = [search.refine(old, self.max_conditions, effect).rule]
+        # Its tests are found again twice: with the other rules as they are, and once they have
+        # made up for it as far as they can.
+        own = scores_of([fit.covers[at]], fit.points[[at]], self.table.n_rows)
+        self._aim(fit.residuals + fit.hessians * own, fit.hessians)
+        proposals = [search.refine(old, most, effect).rule]
         without = self._expected_without(fit, at)
         self._aim(without.residuals, without.hessians)
-        if afresh or self.max_conditions == 1:
-            found = search.find_rules(self.max_conditions, self.width)
-            rules += [each.rule for each in found]
-            rules += [
-                search.refine(each.rule, self.max_conditions, e).rule
-                for each in found[:1]
-                for e in search.effects()
-            ]
+        if afresh or most == 1:
+            proposals += self._proposals()
         else:
-            rules.append(search.refine(old, self.max_conditions, effect).rule)
-        best = None
-        least = self._costs(fit)[at] + self.price / 2
-        for rule in dict.fromkeys(rules):
-            if rule and rule not in fit.rules:
-                rows = self.table.passing(rule)
-                overlaps = without.overlaps(rows)
-                shift = np.einsum("sij,sj->si", without.inverse, overlaps)
-                novelty = overlaps[:, 0] + pts.RIDGE - (shift * overlaps).sum(axis=1)
-                pull = search.sums(rows)[OUTPUTS::2]
-                gain = float((pull * pull / novelty).sum()) / 2 - self.price * len(rule)
-                if gain > least:
-                    least, best = gain, (rule, rows, shift, pull / novelty)
-        if best is None:
+            proposals.append(search.refine(old, most, effect).rule)
+        additions = self._additions(without, proposals)
+        if not additions or additions[0].gain <= self._costs(fit)[at] + self.price / 2:
             return fit
-        rule, rows, shift, added = best
-        points = without.points - shift.T * added
-        points[at] = added
-        new_rules, covers = list(fit.rules), list(fit.covers)
-        new_rules[at], covers[at] = rule, rows
-        trial = self.fitter.fit(new_rules, covers, points, self.price / 4)
-        return trial if trial.loss < fit.loss and _wrong_way(trial, self.table) is None else fit
+        new, rules, covers = additions[0], list(fit.rules), list(fit.covers)
+        rules[at], covers[at], new.others[at] = new.rule, new.rows, new.points
+        trial = self._fitted(rules, covers, new.others)
+        return trial if trial and trial.loss < fit.loss else fit
 
     def polished(self, fit: Fit) -> Fit:
         for at in range(1, len(fit.rules)):
@@ -248,9 +247,9 @@ class _Grower:
         return fit
 
     def improved(self, fit: Fit) -> Fit:
-        for _ in range(SWAPS):
+        for _ in range(_ROUNDS):
             before = fit.loss
-            for at in np.argsort(self._costs(fit)[1:])[:4] + 1:
+            for at in np.argsort(self._costs(fit)[1:])[:_WEAKEST] + 1:
                 fit = self._replaced(fit, int(at), afresh=True)
             fit = self.polished(fit)
             if fit.loss > before - self.price:

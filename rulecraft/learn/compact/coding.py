@@ -76,6 +76,13 @@ class CodedColumn:
         changes = codes ^ (codes >> 1)
         return [at for at in range(self.missing - 1) if changes >> at & 1]
 
+    def opened(self, codes: int) -> list[int]:
+        """For a range, the two sets that each lack one of its bounds."""
+        if self.cuts is None or len(bounds := self.bounds(codes)) < 2:
+            return []
+        below, up_to_top = ((2 << cut) - 1 for cut in bounds)
+        return [codes | below, codes | (self.present & ~up_to_top)]
+
     def values(self, codes: int) -> ValueSet:
         """The input's values that have these codes."""
         missing, names = bool(codes >> self.missing & 1), self.about.levels
@@ -141,7 +148,7 @@ class CodedTable:
 
     @cached_property
     def layout(self) -> NDArray[Any]:
-        fields = [(each.missing, each.cuts is None, each.direction) for each in self.columns]
+        fields = [(c.missing, c.cuts is None, c.about.ordered, c.direction) for c in self.columns]
         return np.array(fields, COLUMN)
 
     @cached_property
@@ -162,6 +169,21 @@ class CodedTable:
         return sorted(
             {(at, cut) for at, codes in ordered for cut in self.columns[at].bounds(codes)}
         )
+
+    def trimmed(self, rule: Rule, rows: Indices) -> Rule:
+        """The rule without the tests and bounds that turn none of these rows away."""
+        count = len(self.passing(rule, rows))
+        for test in rule:
+            others = tuple(other for other in rule if other != test)
+            wider = [
+                (Test(test.column, codes),)
+                for codes in self.columns[test.column].opened(test.codes)
+            ]
+            for instead in ((), *wider):
+                if len(self.passing(others + instead, rows)) == count:
+                    rule = tuple(sorted(others + instead))
+                    break
+        return rule
 
     def passing(self, rule: Rule, rows: Indices | None = None) -> Indices:
         """Those of `rows`, or of all rows, that pass every test."""

@@ -63,15 +63,27 @@ def cut_among(
     """
     if about.type == "boolean" or about.type == "text":
         return float(math.floor(below / 2 + above / 2))
-    if below == 0 and lowest == above and not whole:
-        return 0.0  # "Any at all" is the natural reading.
+    is_one_gap = lowest == above
+    if is_one_gap and not whole and (at_an_end := _at_a_round_end(below, above)) is not None:
+        return at_an_end
     low, high = below * 0.75 + lowest * 0.25, above * 0.75 + highest * 0.25
     if whole:
         low, high = max(math.ceil(low), below + 1), math.ceil(high)
     if about.type == "date":
         return _roundest_day(low, high) - 1
-    cut = _beside(_roundest(low, high))
+    number = _roundest(low, high)
+    cut = before(number, "number") if is_one_gap else _beside(number)
     return cut if below <= cut < above else below
+
+
+def _at_a_round_end(below: float, above: float) -> float | None:
+    """`x > 0` for any gap above 0. Between 16 and 16.1, `x > 16` reads better than `x >= 16.05`."""
+    is_last_digit = f"{above - below:.6e}".startswith("1.000000e-")
+    if below == 0 or (is_last_digit and (2 * below).is_integer()):
+        return below
+    if is_last_digit and (2 * above).is_integer():
+        return before(above, "number")
+    return None
 
 
 def _roundest(low: float, high: float) -> float:

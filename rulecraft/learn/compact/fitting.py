@@ -16,6 +16,7 @@ from rulecraft.learn.compact.lists import grow_lists
 from rulecraft.learn.compact.mining import Wanted, mine_lists, warn_if_empty
 from rulecraft.learn.compact.sampling import observations
 from rulecraft.learn.compact.settings import (
+    MOST_CLASSES,
     CompactSettings,
     ListSettings,
     ScorecardSettings,
@@ -31,8 +32,6 @@ from rulecraft.learn.settings import seed_of
 from rulecraft.support import progress
 from rulecraft.trees import Floats
 
-# The teacher grows a tree a round for each class, and each rule states every class's probability.
-MOST_CLASSES = 100
 _ROWS_FOR_IMPORTANCES = 5_000
 
 

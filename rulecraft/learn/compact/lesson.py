@@ -15,7 +15,9 @@ from rulecraft.learn.dataset import Dataset
 from rulecraft.trees import Floats
 
 # A test must win this share of what the teacher explains.
-PRICE_SHARE = 0.0005
+_PRICE_SHARE = 0.0005
+# And for classes at least this log-likelihood, which is less than one more row of the right class.
+_LEAST_PRICE = 0.3
 # What a made-up row counts for: enough to be seen, and never enough to make up a real one.
 TOKEN_COUNT = 1e-6
 
@@ -67,7 +69,8 @@ class Lesson:
 
     def price(self, explained: float) -> float:
         """What a test must gain, if meeting every target would gain `explained`."""
-        return max(PRICE_SHARE * explained, 1e-9 * float(self.weights.sum()))
+        least = _LEAST_PRICE if self.n_classes else 1e-9 * float(self.weights.sum())
+        return max(_PRICE_SHARE * explained, least)
 
 
 class Student(Protocol):

@@ -7,7 +7,7 @@ rows that reach it, and the weakest rule gives way whenever a better one can be 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,15 +22,25 @@ from rulecraft.learn.compact.writing import condition, outcomes
 from rulecraft.learn.dataset import Dataset
 from rulecraft.trees import Floats, Indices
 
-WIDTH = 3
-SHORTLIST = 3
-SWAPS = 3
-GROWTH = 1.25
-LEAVES = 1
+_WIDTH = 3  # Of the beam.
+_SHORTLIST = 3  # The candidates whose tests are found again in their place, before one is chosen.
+_SWAPS = 3  # How often replacing a weak rule may fail.
+_GROWTH = 1.25  # All rules are refitted whenever the list has grown by this factor.
 
 
 class RuleList(Partition):
     """The last rule has no test."""
+
+    @classmethod
+    def of(cls, rules: Sequence[Rule], lesson: Lesson, *fields: Any) -> Self:
+        """Without the tests that only made-up rows, or rules since changed, gave a use."""
+        table = lesson.real.table
+        owners = owners_of(rules, table)
+        trimmed = [
+            table.trimmed(rule, table.all_rows[owners >= at]) or rule
+            for at, rule in enumerate(rules)
+        ]
+        return super().of(trimmed, lesson, *fields)
 
     def settled(self, table: CodedTable, data: Dataset) -> "RuleList":
         settled = self.valued(table, owners_of(self.rules, table), data)
@@ -61,14 +71,12 @@ class RuleList(Partition):
 def grow_lists(
     lesson: Lesson, sizes: Sequence[int], thorough: bool, max_conditions: int
 ) -> list[RuleList]:
-    grower = _Grower(lesson, max_conditions, WIDTH if thorough else 1)
+    grower = _Grower(lesson, max_conditions, _WIDTH if thorough else 1)
     layout, lists, polished = grower.laid_out([()], [lesson.table.all_rows]), [], 1
     for size in sizes:
-        for _ in range(2 * size):
-            if len(layout.rules) >= size or (longer := grower.longer(layout)).merit <= layout.merit:
-                break
+        while len(layout.rules) < size and (longer := grower.longer(layout)).merit > layout.merit:
             layout = longer
-            if len(layout.rules) >= polished * GROWTH and thorough:
+            if len(layout.rules) >= polished * _GROWTH and thorough:
                 layout, polished = grower.polished(layout), len(layout.rules)
         if thorough:
             layout = grower.improved(layout)
@@ -87,11 +95,11 @@ class _Grower:
         return self.objective.layout(rules, covers, sum(map(len, rules)))
 
     def longer(self, layout: Layout) -> Layout:
-        """The best list with one more rule, or this one if no rule can be added."""
+        """The best list with one more rule, whose merit is minus infinity if there is none."""
         candidates = dict.fromkeys(self._candidates(layout))
         placed = [(*self._best_place(layout, rule), rule) for rule in candidates]
         best = layout._replace(merit=-np.inf)
-        for merit, place, rule in sorted(placed, reverse=True)[: min(SHORTLIST, self.width)]:
+        for merit, place, rule in sorted(placed, reverse=True)[: min(_SHORTLIST, self.width)]:
             if merit > -np.inf:
                 trial = self._inserted(layout, place, rule)
                 trial = self._refit(trial, place, layout.owners + (layout.owners >= place))
@@ -100,7 +108,7 @@ class _Grower:
 
     def _candidates(self, layout: Layout) -> Iterator[Rule]:
         objective, search = self.objective, self.objective.search
-        # Rules that divide the rows of `otherwise`, or of another rule.
+        # Rules that divide the rows of `otherwise`.
         objective.set_bonus(slice(None), 0.0)
         last = len(layout.rules) - 1
         rest = np.flatnonzero(layout.owners == last).astype(np.int32)
@@ -108,18 +116,21 @@ class _Grower:
         yield from (found.rule for found in search.find_rules(self.max_conditions, self.width))
         if not last:
             return
-        if LEAVES:
-            search.aim(objective.score, two_sided=True)
-            for at, rule in enumerate(layout.rules[:-1]):
-                if len(rule) < self.max_conditions:
-                    cover = layout.covers[at]
-                    for _, test in search.best_tests(cover[layout.owners[cover] == at], 1, rule)[1]:
-                        for part in ((test,), *search.opposites((test,))):
-                            yield tuple(sorted(rule + part))
+        yield from self._divided(layout)
         # Rules for rows that the whole list gets wrong in the same direction.
         self.errors.stats[:, OUTPUTS:] = self._errors(layout)
         self.errors.aim(NEWTON, two_sided=True, among=self.table.all_rows)
         yield from (found.rule for found in self.errors.find_rules(self.max_conditions, self.width))
+
+    def _divided(self, layout: Layout) -> Iterator[Rule]:
+        """Each rule with one more test, which takes a part of its rows."""
+        search = self.objective.search
+        search.aim(self.objective.score, two_sided=True)
+        for at, (rule, cover) in enumerate(zip(layout.rules, layout.covers, strict=True)):
+            if 0 < len(rule) < self.max_conditions:
+                for _, test in search.best_tests(cover[layout.owners[cover] == at], 1, rule)[1]:
+                    for part in ((test,), *search.opposites((test,))):
+                        yield tuple(sorted(rule + part))
 
     def _errors(self, layout: Layout) -> Floats:
         """Each row's gradient and hessian, for the number or for the class that is fitted worst."""
@@ -196,9 +207,9 @@ class _Grower:
         """A list that is no longer, and better if moving or replacing rules can make it so."""
         layout = self.polished(self._reordered(layout))
         failures = 0
-        for _ in range(len(layout.rules) + SWAPS):
+        for _ in range(len(layout.rules) + _SWAPS):
             shorter = [self._without(layout, at) for at in range(len(layout.rules) - 1)]
-            if failures >= min(SWAPS, len(shorter)):
+            if failures >= min(_SWAPS, len(shorter)):
                 break
             shorter.sort(key=lambda each: -each.merit)
             trial = self.longer(self.polished(shorter[failures]))

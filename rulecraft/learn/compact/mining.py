@@ -29,12 +29,12 @@ from rulecraft.learn.dataset import Dataset
 from rulecraft.trees import Flags, Indices
 
 _log = logging.getLogger("rulecraft")
-WIDTH = 3
-N_TOLLS = 7
+_WIDTH = 3
+_N_TOLLS = 7
 # In a rule's expected precision, the teacher's opinion counts as much as this many labels.
-TEACHER_ROWS = 20.0
-LABELS = 0.0
-PRICE = 0.002
+_PRIOR_ROWS = 20.0
+# A test must earn this share of all the rows of the class.
+_PRICE = 0.002
 
 
 class Wanted(NamedTuple):
@@ -116,12 +116,10 @@ def mine_lists(
     miner = _Miner(lesson, max_conditions, wanted, thorough)
     best = [_Outcome(0.0, [], False)] * len(sizes)
     # The toll is bisected, on a logarithmic scale, towards the lowest that keeps to the limits.
-    low, high = (
-        max(miner.base_rate, wanted.min_precision / 4),
-        max(wanted.min_precision, 0.0) or 1.0,
-    )
+    high = wanted.min_precision if wanted.min_precision and wanted.max_flagged == 1 else 1.0
+    low = min(high, max(miner.base_rate / 2, wanted.min_precision / 4))
     toll = math.sqrt(low * high)
-    for _ in range((N_TOLLS if thorough else 3) if sizes[-1] > 1 else 0):
+    for _ in range((_N_TOLLS if thorough else 3) if sizes[-1] > 1 else 0):
         rules: list[Rule] = []
         for at, size in enumerate(sizes):
             rules = miner.mined(rules, size - 1, toll)
@@ -138,11 +136,9 @@ class _Miner:
     def __init__(self, lesson: Lesson, max_conditions: int, wanted: Wanted, thorough: bool) -> None:
         self.lesson, self.table, self.wanted = lesson, lesson.table, wanted
         self.max_conditions, self.thorough = max_conditions, thorough
-        self.chances = lesson.taught[:, wanted.label].copy()
-        real = len(lesson.observed)
-        self.chances[:real] += LABELS * (lesson.observed[:, wanted.label] - self.chances[:real])
+        self.chances = lesson.taught[:, wanted.label]
         self.base_rate = max(float(lesson.mean[wanted.label]), 1e-9)
-        price = PRICE * self.base_rate * float(lesson.weights.sum())
+        price = _PRICE * self.base_rate * float(lesson.weights.sum())
         self.search = Search(self.table, lesson.new_stats(2), price, lesson.min_rows)
         # A constraint is on the second of two classes.
         self.effect = 1 if wanted.label else -1
@@ -166,7 +162,7 @@ class _Miner:
         for lead in (0.4, 0.7, 1.0) if self.thorough else (0.6,):
             self._aim(rows, self.base_rate ** (1 - lead) * toll**lead)
             found = search.find_rules(
-                self.max_conditions, WIDTH if self.thorough else 1, [self.effect]
+                self.max_conditions, _WIDTH if self.thorough else 1, [self.effect]
             )
             starts += [each.rule for each in found[:2]]
         self._aim(rows, toll)
@@ -213,7 +209,7 @@ class _Miner:
             float(np.average(values[rows, label], weights=real.weights[rows]))
             for values in (real.observed, real.taught)
         )
-        return taught + (seen - taught) * len(rows) / (len(rows) + TEACHER_ROWS), seen
+        return taught + (seen - taught) * len(rows) / (len(rows) + _PRIOR_ROWS), seen
 
 
 def _margin(lesson: Lesson, share: float) -> float:

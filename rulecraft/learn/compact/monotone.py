@@ -46,8 +46,10 @@ def _box(rule: Rule, columns: Sequence[CodedColumn]) -> dict[int, int]:
     box: dict[int, int] = {}
     for at, codes in rule:
         column = columns[at]
-        if column.about.ordered:
-            # An unlisted level has no code, and may go with any other. One more bit stands for it.
+        is_open = codes >> column.missing or codes == column.present
+        if column.about.ordered and is_open:
+            # A level that the order does not list has no code. It fails every band, and so may
+            # be among what a tree's test leaves over. One more bit stands for it.
             codes |= 2 << column.missing
         box[at] = box.get(at, -1) & codes
     return box

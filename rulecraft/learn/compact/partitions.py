@@ -16,8 +16,10 @@ from rulecraft.learn.dataset import Dataset
 from rulecraft.trees import Floats, Indices
 
 # In a rule's value, the teacher's opinion counts as much as this many labels.
-TEACHER_ROWS = 200.0
-BALANCE = 0.5
+_TEACHER_ROWS = 200.0
+# Classes are weighed by this power of their rarity. Likelihood alone (0) spends too few rules on
+# ranking a rare class, and full balance (1) too few on getting probabilities right.
+_BALANCE = 0.5
 _TINY = 1e-12
 
 
@@ -47,7 +49,7 @@ class Partition:
         means, totals = _means(observed, weights, owners, len(self.rules), self.taught)
         squares = np.bincount(owners, weights * weights, len(self.rules))
         rows = (totals * totals / np.maximum(squares, _TINY))[:, None]  # Kish's effective size.
-        values = self.taught + (means - self.taught) * (rows / (rows + TEACHER_ROWS))
+        values = self.taught + (means - self.taught) * (rows / (rows + _TEACHER_ROWS))
         if pairs := ordered_pairs(self.rules, table.columns):
             totals = totals + _TINY
             pool = pools(values[:, -1], totals, pairs)
@@ -151,6 +153,6 @@ def _outputs(lesson: Lesson) -> tuple[int, Floats]:
     weights = lesson.weights[:, None]
     if not lesson.n_classes:
         return NEWTON, np.hstack([(lesson.taught - lesson.mean) / lesson.spread * weights, weights])
-    balance = np.maximum(lesson.mean * lesson.n_classes, 1e-6) ** -BALANCE
+    balance = np.maximum(lesson.mean * lesson.n_classes, 1e-6) ** -_BALANCE
     # The search takes the first output to raise the prediction, and of two that is the second.
     return ENTROPY, (lesson.taught * weights * balance)[:, ::-1]

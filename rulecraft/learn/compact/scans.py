@@ -39,11 +39,12 @@ GOAL = record(
     ridge=np.float64,
     min_rows=np.float64,
     range_price=np.float64,  # What a second bound must gain.
-    level_price=np.float64,  # What each listed level after the first must gain.
+    level_price=np.float64,  # For each listed level after the first, and for `or … is missing`.
+    inner_bands=np.bool_,  # Whether a test on ordered text may have two bounds.
     # For constrained columns: 1 if the set is to raise the prediction, -1 if it is to lower it.
     effect=np.int64,
 )
-COLUMN = record(missing=np.int64, is_text=np.bool_, direction=np.int64)
+COLUMN = record(missing=np.int64, is_text=np.bool_, is_ordinal=np.bool_, direction=np.int64)
 
 # The rows of the scratch array that follow its steps, counted from the end.
 SCRATCH_ROWS = 3
@@ -140,42 +141,33 @@ def _best_range(
     cells: Floats, column: Any, goal: Any, whole: Floats, base: Floats, scratch: Floats
 ) -> tuple[float, int]:
     """The best run of codes, with or without the missing one. Ends count the codes present."""
-    n_stats, count = len(base), variable(0)
-    for stat in range(n_stats):
-        scratch[stat, 0] = 0.0
-    for code in range(column.missing):
-        if cells[ix(code), COUNT] > 0.0:
-            scratch[_CODES, ix(count)] = code
-            for stat in range(n_stats):
-                step = scratch[ix(stat), ix(count)] + cells[ix(code), ix(stat)]
-                scratch[ix(stat), ix(count + 1)] = step
-            count += 1
+    count = _running_sums(cells, column.missing, scratch)
     side = column.direction * goal.effect  # Above 0, only high values may pass.
+    one_bound = side != 0 or (column.is_ordinal and not goal.inner_bands)
     best, best_low, best_high, best_missing = -math.inf, variable(0), variable(0), variable(0)
     for missing in range(2 if cells[column.missing, COUNT] > 0.0 else 1):
-        # The first two tries hold an end at the bottom and at the top. The later ones hold the
-        # end that was found last, and look for the other above it and then below it.
+        # Each attempt holds one end and looks for the other, upwards and downwards by turns. The
+        # first two hold the bottom and the top. The later ones hold the end that was found last.
         found, moved, held = -math.inf, variable(0), variable(0)
-        for attempt in range(2 if side else 2 + 2 * _RANGE_ROUNDS):
+        for attempt in range(2 if one_bound else 2 + 2 * _RANGE_ROUNDS):
             upwards = attempt % 2 == 0
-            if attempt < 2:
-                held, first, stop = 0 if upwards else count, 1 - missing, count + 1 - missing
-                if not upwards:
-                    first, stop = 1, count
-                if side > 0 if upwards else side < 0:
-                    continue
+            if attempt == 0:
+                first, stop = 1 - missing, count + 1 - missing
+            elif attempt == 1:
+                held, first, stop = count, 1, count
+            elif not upwards:
+                first, stop = 1, held
+            elif 0 < moved < count and moved != held:
+                held, first, stop = moved, moved + 1, count
             else:
-                if upwards and moved == held:
-                    break
-                held = moved if upwards else held
-                first, stop = (held + 1, count) if upwards else (1, held)
-                if held == 0 or held == count:
-                    break
+                break
             sign = 1.0 if upwards else -1.0
-            for stat in range(n_stats):
+            if sign * side > 0:
+                continue
+            for stat in range(len(base)):
                 base[stat] = missing * cells[column.missing, stat] - sign * scratch[stat, held]
-            base[BONUS] -= goal.range_price if attempt >= 2 else 0.0
-            gain, end = _best_step(base, sign, scratch, first, stop, goal, whole, side != 0)
+            base[BONUS] -= missing * goal.level_price + (goal.range_price if attempt > 1 else 0.0)
+            gain, end = _best_step(base, sign, scratch, first, stop, goal, whole, side)
             if gain > found:
                 found, moved = gain, end
             if gain > best:
@@ -184,6 +176,22 @@ def _best_range(
     low = _boundary(scratch, best_low, count, column.missing)
     high = _boundary(scratch, best_high, count, column.missing)
     return best, ((1 << high) - (1 << low)) | (best_missing << column.missing)
+
+
+@inlined
+def _running_sums(cells: Floats, n_codes: int, scratch: Floats) -> int:
+    """List the codes that have rows, with the sums below each as steps, and count them."""
+    count: int = variable(0)
+    for stat in range(cells.shape[1]):
+        scratch[stat, 0] = 0.0
+    for code in range(n_codes):
+        if cells[ix(code), COUNT] > 0.0:
+            scratch[_CODES, ix(count)] = code
+            for stat in range(cells.shape[1]):
+                step = scratch[ix(stat), ix(count)] + cells[ix(code), ix(stat)]
+                scratch[ix(stat), ix(count + 1)] = step
+            count += 1
+    return count
 
 
 @inlined
@@ -207,7 +215,7 @@ def _best_levels(
             scratch[_CODES, ix(count)] = code
             present |= 1 << code
             count += 1
-    best, best_set = -math.inf, variable(0)
+    best, best_set, zero = -math.inf, variable(0), variable(0)
     for start in range(3 if count > 2 else count - 1):
         chosen, reached = variable(0), -math.inf
         for index in range(count if start else 0):
@@ -218,9 +226,7 @@ def _best_levels(
                 chosen |= 1 << code
         while True:
             _toggles(cells, chosen, count, goal.level_price, base, scratch)
-            gain, index = _best_step(
-                base, 1.0, scratch, variable(0), count + 1, goal, whole, count < 0
-            )
+            gain, index = _best_step(base, 1.0, scratch, zero, count + 1, goal, whole, zero)
             if gain <= reached:
                 break
             reached = gain
@@ -275,9 +281,12 @@ def _best_step(
     stop: int,
     goal: Any,
     whole: Floats,
-    constrained: bool,
+    side: int,
 ) -> tuple[float, int]:
-    """The gain and the index of the best allowed set among `base + sign * steps[first:stop]`."""
+    """The gain and the index of the best allowed set among `base + sign * steps[first:stop]`.
+
+    Unless `side` is 0, the column is constrained, and the set must have the goal's effect.
+    """
     _score_steps(base, sign, scratch, first, stop, goal, whole)
     best, best_index = -math.inf, first
     most_rows = whole[COUNT] - goal.min_rows
@@ -285,7 +294,7 @@ def _best_step(
         gain = scratch[_GAINS, ix(index)]
         if gain > best:
             allowed = goal.min_rows <= base[COUNT] + sign * scratch[COUNT, ix(index)] <= most_rows
-            if constrained and goal.score != LINEAR:
+            if side != 0 and goal.score != LINEAR:
                 # Both scores keep what raises the prediction first, so this compares two means.
                 lean = (base[OUTPUTS] + sign * scratch[OUTPUTS, index]) * whole[OUTPUTS + 1]
                 lean -= (base[OUTPUTS + 1] + sign * scratch[OUTPUTS + 1, index]) * whole[OUTPUTS]

@@ -37,12 +37,18 @@ class Search:
         self._goal["min_rows"], self._goal["ridge"] = min_rows - 0.5, ridge
         self._goal["range_price"] = _RANGE_PRICE * price
         self._goal["level_price"] = _LEVEL_PRICE * price
+        self._goal["inner_bands"] = True
         self._whole, self._base = np.zeros((2, n_stats))
         self._cells = np.empty((n_columns, MOST_CODES, n_stats))
         self._scratch = np.zeros((n_stats + SCRATCH_ROWS, MOST_CODES + 1))
         self._gains, self._sets = np.empty(n_columns), np.empty(n_columns, np.int64)
+        self._among = table.all_rows
         self._one_group = np.zeros(table.n_rows, np.int32)
         self.is_constrained = any(column.direction for column in table.columns)
+
+    def forbid_inner_bands(self) -> None:
+        """Cut ordered text at one place, so that the rows left out are neighbours too."""
+        self._goal["inner_bands"] = False
 
     def aim(self, score: int, *, two_sided: bool, among: Indices | None = None) -> None:
         """Set how sets are scored. They are parts of `among`, or else of the rows of each scan."""

@@ -19,6 +19,8 @@ from rulecraft.learn.settings import (
 # The searches take time in the square of the rules. Past these, nobody reads them either.
 MOST_RULES = 256
 MOST_CONDITIONS = 8
+# The teacher grows a tree a round for each class, and each rule states every class's probability.
+MOST_CLASSES = 100
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,9 @@ rule could follow it. A rough tree on the labels shows which cuts matter. Each o
 move within its two bins, if the labels are clearly for it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,10 +26,8 @@ _FLOOR = 0.01
 def sharpened(lesson: Lesson, data: Dataset, rough: Student) -> CodedTable:
     """The lesson's table, which codes `data`, with better cuts."""
     table = CodedTable(list(lesson.table.columns), lesson.table.by_column.copy())
+    cost = _cost_function(lesson, data, rough)
     weights = lesson.weights / lesson.weights.mean()
-    if not lesson.n_classes:
-        noise = np.average(losses(rough.predict(table), lesson.observed), weights=weights)
-        weights = weights / (2 * max(noise, 1e-4 * lesson.spread**2))
     for at, cut in table.cuts_in(rough.rules):
         column, codes = table.columns[at], table.by_column[at]
         rows = np.flatnonzero((codes == cut) | (codes == cut + 1))
@@ -35,7 +35,7 @@ def sharpened(lesson: Lesson, data: Dataset, rough: Student) -> CodedTable:
         near, costs = table.take(rows), []
         for code in (cut, cut + 1):
             near.by_column[at] = code
-            costs.append(losses(rough.predict(near), lesson.observed[rows], _FLOOR))
+            costs.append(cost(rough.predict(near), lesson.observed[rows]))
         moved = _moved(column, cut, values, (costs[1] - costs[0]) * weights[rows])
         if moved is not column:
             codes[rows] = moved.encode(values)
@@ -43,6 +43,22 @@ def sharpened(lesson: Lesson, data: Dataset, rough: Student) -> CodedTable:
                 [*table.columns[:at], moved, *table.columns[at + 1 :]], table.by_column
             )
     return table
+
+
+def _cost_function(
+    lesson: Lesson, data: Dataset, rough: Student
+) -> Callable[[Floats, Floats], Floats]:
+    """Each row's negative log-likelihood. Numbers and soft targets are taken to be normal."""
+    if lesson.n_classes and data.soft_targets is None:
+        return partial(losses, floor=_FLOOR)
+
+    def squares(predicted: Floats, observed: Floats) -> Floats:
+        errors: Floats = ((predicted - observed) ** 2).sum(axis=1)
+        return errors
+
+    errors = squares(rough.predict(lesson.table), lesson.observed)
+    variance = max(float(np.average(errors, weights=lesson.weights)), 1e-4 * lesson.spread**2)
+    return lambda predicted, observed: squares(predicted, observed) / (2 * variance)
 
 
 def _moved(column: CodedColumn, cut: int, values: Floats, savings: Floats) -> CodedColumn:

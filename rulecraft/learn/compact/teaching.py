@@ -20,10 +20,15 @@ from rulecraft.support.threads import thread_count
 from rulecraft.trees import Floats, Indices
 
 # The search sees only the columns that the teacher used most.
-MOST_COLUMNS = 40
+_MOST_COLUMNS = 40
 # A small table is filled up with made-up rows, so that the teacher can show what lies between the
 # real ones. Each is a real row with some of its cells taken from other rows.
-FILLED_TO, MOST_COPIES, SWAPPED = 8_000, 10, 0.3
+_FILLED_TO, _MOST_COPIES, _SWAPPED = 10_000, 8, 0.3
+# They are unlike real rows, so they harm a teacher that is sure of itself. Below this doubt they
+# are left out.
+_DOUBT_FOR_COPIES = 0.2
+# At full doubt, the weight that a real row's target gives to the member that never saw the row.
+_OUT_OF_FOLD = 0.6
 _ROUGH_LEAVES = 32
 
 
@@ -64,26 +69,35 @@ def prepare_course(
     if len(folds) < N_FOLDS or (sample.data.y == sample.data.y[0]).all():
         return Course(lesson, folds, None, is_noise=True)
 
-    columns, n_real = lesson.table.columns, len(folds)
-    parts = [lesson.table.by_column, *_made_up(lesson.table.by_column, random)]
-    n_copies, n_taught = len(parts) - 1, len(parts) * n_real
+    made_up = list(_made_up(lesson.table.by_column, random))
+    columns, parts = lesson.table.columns, [lesson.table.by_column, *made_up]
+    n_known = len(parts) * len(folds)
     if unseen is not None:
         parts.append(CodedTable.of(columns, unseen).by_column)
     table = CodedTable(columns, np.hstack(parts))
     teacher = train_teacher(table, sample.data, folds, seed, thread_count(settings.n_jobs))
-    predictions = teacher.predictions
-    if not teacher.has_learned:
-        return Course(lesson, folds, teacher, True, predictions[n_taught:])
-    useful = np.sort(np.argsort(-teacher.gains, kind="stable")[:MOST_COLUMNS])
-    lesson = replace(
+    if teacher.has_learned:
+        n_copies = len(made_up) if teacher.doubt >= _DOUBT_FOR_COPIES else 0
+        lesson = _taught(lesson, table, teacher, n_copies)
+    return Course(lesson, folds, teacher, not teacher.has_learned, teacher.predictions()[n_known:])
+
+
+def _taught(lesson: Lesson, table: CodedTable, teacher: Teacher, n_copies: int) -> Lesson:
+    """The lesson with the teacher's targets. `table` has its rows, and then their copies."""
+    n_real = lesson.table.n_rows
+    n_rows = n_real * (1 + n_copies)
+    taught = teacher.predictions()[:n_rows]
+    taught[:n_real] += _OUT_OF_FOLD * teacher.doubt * (teacher.out_of_fold - taught[:n_real])
+    useful = np.sort(np.argsort(-teacher.gains, kind="stable")[:_MOST_COLUMNS])
+    # At most, the made-up rows together weigh as much as the real ones.
+    copy_weights = lesson.weights * teacher.doubt / max(n_copies, 1)
+    return replace(
         lesson,
-        table=table.select(useful).take(np.arange(n_taught)),
-        # Together the made-up rows weigh as much as the real ones.
-        weights=np.append(lesson.weights, np.tile(lesson.weights / max(n_copies, 1), n_copies)),
-        counts=np.append(lesson.counts, np.full(n_taught - n_real, TOKEN_COUNT)),
-        taught=predictions[:n_taught],
+        table=table.select(useful).take(np.arange(n_rows)),
+        weights=np.append(lesson.weights, np.tile(copy_weights, n_copies)),
+        counts=np.append(lesson.counts, np.full(n_rows - n_real, TOKEN_COUNT)),
+        taught=taught,
     )
-    return Course(lesson, folds, teacher, False, predictions[n_taught:])
 
 
 def _from_labels(sample: Sample, settings: CompactSettings, n_rows: int) -> Lesson:
@@ -103,6 +117,6 @@ def _from_labels(sample: Sample, settings: CompactSettings, n_rows: int) -> Less
 def _made_up(codes: Codes, random: np.random.Generator) -> Iterator[Codes]:
     """Altered copies of the table, of which a large one gets none."""
     n_rows = codes.shape[1]
-    for _ in range(min(MOST_COPIES, FILLED_TO // n_rows - 1)):
+    for _ in range(min(_MOST_COPIES, _FILLED_TO // n_rows - 1)):
         others = np.take_along_axis(codes, random.integers(n_rows, size=codes.shape), axis=1)
-        yield np.where(random.random(codes.shape) < SWAPPED, others, codes)
+        yield np.where(random.random(codes.shape) < _SWAPPED, others, codes)

@@ -21,13 +21,15 @@ from rulecraft.learn.compact.partitions import Layout, Objective, Partition, own
 from rulecraft.learn.compact.scans import LINEAR
 from rulecraft.learn.compact.writing import condition, outcomes
 from rulecraft.learn.dataset import Dataset
-from rulecraft.trees import Floats, Indices
+from rulecraft.trees import Indices
 
 # How many columns are tried at each depth. Further down it is one.
-WIDTHS = (5, 3, 2)
+_WIDTHS = (5, 3, 2)
 # The nodes that are split, for each leaf that is wanted and each alternative tree.
-EFFORT = 0.7
-ROUNDS = 3
+_EFFORT = 0.7
+_ROUNDS = 3
+# What a changed test must gain, as a share of the price of a test.
+_WORTH_A_CHANGE = 0.1
 
 # A path says, for each test from the root down, whether the row passed it.
 Path = tuple[bool, ...]
@@ -49,9 +51,28 @@ class Tree(Partition):
             while len(stack) > 1 and len(stack[-2][0]) == len(stack[-1][0]):
                 (_, rest), (path, inside) = stack.pop(), stack.pop()
                 then = Block(tuple(inside)) if len(inside) > 1 else inside[0].then
-                stack.append((path[:-1], [Line(condition(path[-1:], table.columns), then), *rest]))
+                stack.append(
+                    (
+                        path[:-1],
+                        [
+                            Line(
+                                condition((_last_test(path, table.columns),), table.columns), then
+                            ),
+                            *rest,
+                        ],
+                    )
+                )
         model = Model(data.target, data.inputs, data.inputs, Block(tuple(stack[0][1])))
         return build_model(data.target, data.inputs, run_passes(model, SIMPLIFY).body)
+
+
+def _last_test(path: Rule, columns: Sequence[CodedColumn]) -> Test:
+    """A path's last test, without the levels that its earlier tests have sent elsewhere."""
+    at, codes = path[-1]
+    if columns[at].about.type == "text" and codes != columns[at].present:
+        for earlier in path[:-1]:
+            codes &= earlier.codes if earlier.column == at else codes
+    return Test(at, codes)
 
 
 class _Split(NamedTuple):
@@ -66,7 +87,7 @@ class _Node:
     depth: int
     splits: list[_Split] = field(default_factory=list)
     # By the number of splits in a subtree: its gain, and its first split and those inside that.
-    gains: Floats = field(default_factory=lambda: np.zeros(1))
+    gains: list[float] = field(default_factory=lambda: [0.0])
     choices: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
 
 
@@ -74,9 +95,10 @@ def grow_trees(
     lesson: Lesson, sizes: Sequence[int], thorough: bool, max_depth: int | None = None
 ) -> list[Tree]:
     objective = Objective(lesson)
+    objective.search.forbid_inner_bands()
     most_splits = max(sizes[-1] - 1, 0)
     deepest = min(most_splits, max_depth or most_splits)
-    nodes = _explore(objective, WIDTHS if thorough else (), most_splits, deepest)
+    nodes = _explore(objective, _WIDTHS if thorough else (), most_splits, deepest)
     _solve(nodes, most_splits)
     trees = []
     for size in sizes:
@@ -106,7 +128,7 @@ def _explore(
         return len(nodes) - 1
 
     add(table.all_rows, 0)
-    effort = max(most_splits, EFFORT * most_splits * np.prod(widths))
+    effort = max(most_splits, _EFFORT * most_splits * np.prod(widths))
     while waiting and effort > 0:
         _, index, rows, tests = heapq.heappop(waiting)
         node, effort = nodes[index], effort - 1
@@ -162,7 +184,9 @@ def _solve(nodes: list[_Node], most_splits: int) -> None:
 
 def _chosen(nodes: list[_Node], most_splits: int) -> Splits:
     splits: Splits = {}
-    pending = [((), nodes[0], int(np.argmax(nodes[0].gains[: most_splits + 1])))]
+    pending: list[tuple[Path, _Node, int]] = [
+        ((), nodes[0], int(np.argmax(nodes[0].gains[: most_splits + 1])))
+    ]
     for path, node, size in pending:
         if size:
             at, n_inside = node.choices[size]
@@ -201,16 +225,14 @@ def _layout(objective: Objective, splits: Splits) -> Layout:
 
 def _refined(objective: Objective, splits: Splits) -> Splits:
     layout = _layout(objective, splits)
-    for _ in range(ROUNDS):
+    for _ in range(_ROUNDS):
         before = layout.merit
         for path in list(splits):
             changed = _retested(objective, splits, layout, path)
-            if (
-                changed
-                and (trial := _layout(objective, changed)).merit
-                > layout.merit + objective.price * 0.1
-            ):
-                splits, layout = changed, trial
+            if changed is not None:
+                trial = _layout(objective, changed)
+                if trial.merit > layout.merit + _WORTH_A_CHANGE * objective.price:
+                    splits, layout = changed, trial
         if layout.merit == before:
             break
     objective.set_bonus(slice(None), 0.0)
@@ -223,6 +245,7 @@ def _retested(objective: Objective, splits: Splits, layout: Layout, path: Path) 
     if path not in splits:
         return None
     rows = table.passing(_rule(splits, path, table))
+    # The leaf that each row would reach if it failed the test, and if it passed.
     owners = np.empty((2, table.n_rows), np.int32)
     for leaf, end in enumerate(_leaf_paths(splits)):
         if end[:depth] == path:

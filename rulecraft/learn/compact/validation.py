@@ -21,11 +21,13 @@ from rulecraft.learn.folds import assign_folds
 from rulecraft.support import progress
 from rulecraft.trees import Floats
 
-SIZES = (2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
+_SIZES = (2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 # Validation goes up to this many rules, or to two for each class.
-MOST_BY_DEFAULT = 32
+_MOST_BY_DEFAULT = 32
 # The share of the best size's gain over a constant that a smaller size may give up.
-TOLERANCE = 0.02
+_TOLERANCE = 0.02
+# Or, if that is more, this many standard errors of the difference.
+_LUCK = 0.5
 _SIZES_SHOWN = (2, 4, 8, 16, 32, 64, 128)
 _N_FOLDS, _FEWEST_ROWS = 5, 10
 # Folds are tested until they add up to this many rows, which give a steady score.
@@ -38,20 +40,24 @@ def size_for(course: Course, settings: CompactSettings, grow: Grow) -> int:
         return 0
     if settings.max_rules is not None:
         return int(settings.max_rules)
-    sizes = [size for size in SIZES if size <= _most_rules(settings, course.lesson.n_classes)]
-    totals, n_tested = np.zeros(len(sizes) + 1), 0
+    sizes = [size for size in _SIZES if size <= _most_rules(settings, course.lesson.n_classes)]
+    by_fold: list[Floats] = []
     for lesson, fold in course.rehearsals():
-        for at, student in enumerate(grow(lesson, [0, *sizes], False)):
-            totals[at] += (losses(student.predict(fold.table), fold.observed) * fold.weights).sum()
-        n_tested += fold.table.n_rows
-        if n_tested >= _ENOUGH_ROWS:
+        students = grow(lesson, [0, *sizes], False)
+        by_size = [losses(student.predict(fold.table), fold.observed) for student in students]
+        by_fold.append(np.array(by_size) * fold.weights)
+        if sum(each.shape[1] for each in by_fold) >= _ENOUGH_ROWS:
             break
-    constant, best = totals[0], totals[1:].min()
-    return sizes[int(np.argmax(totals[1:] <= best + TOLERANCE * max(constant - best, 0.0)))]
+    by_row = np.hstack(by_fold) / (1.0 if course.lesson.n_classes else course.lesson.spread**2)
+    best = 1 + by_row[1:].sum(axis=1).argmin()
+    extra = by_row - by_row[best]
+    constant, *lost = extra.sum(axis=1)
+    error = extra[1:].std(axis=1) * math.sqrt(extra.shape[1])
+    return sizes[int(np.argmax(lost <= np.maximum(_TOLERANCE * constant, _LUCK * error)))]
 
 
 def _most_rules(settings: CompactSettings, n_classes: int) -> int:
-    return int(settings.max_rules or max(MOST_BY_DEFAULT, 2 * n_classes))
+    return int(settings.max_rules or max(_MOST_BY_DEFAULT, 2 * n_classes))
 
 
 class _Trial(NamedTuple):
@@ -118,7 +124,8 @@ def _summed_up(trials: list[_Trial]) -> HeldOut | None:
         score,
         _score(folds, taught) if len(taught) == len(folds) else None,
         tuple(SizeScore(*pair) for pair in sorted(by_size.items())),
-        *_mining_scores(trials),
+        accuracy=_accuracy(trials),
+        **_mining_scores(trials),
     )
 
 
@@ -139,13 +146,22 @@ def _score(folds: Sequence[Dataset], predictions: Sequence[Floats]) -> float:
     return float(1 - error / variance) if variance else math.nan
 
 
-def _mining_scores(trials: list[_Trial]) -> tuple[float | None, ...]:
-    """Precision, recall and the share flagged, for rules that look for a class."""
+def _accuracy(trials: list[_Trial]) -> float | None:
+    if not trials[0].fold.n_classes:
+        return None
+    right = np.concatenate([trial.chosen.argmax(axis=1) == trial.fold.y for trial in trials])
+    return float(np.average(right, weights=_weights([trial.fold for trial in trials])))
+
+
+def _mining_scores(trials: list[_Trial]) -> dict[str, float | None]:
     pairs = [(t.flagged, t.hits) for t in trials if t.flagged is not None and t.hits is not None]
     if not pairs:
-        return ()
+        return {}
     weights = _weights([trial.fold for trial in trials])
     flagged, hits = np.hstack(pairs)
     found, n_flagged, n_hits = (float((weights * x).sum()) for x in (flagged * hits, flagged, hits))
-    precision = found / n_flagged if n_flagged else None
-    return precision, found / n_hits if n_hits else None, n_flagged / float(weights.sum())
+    return {
+        "precision": found / n_flagged if n_flagged else None,
+        "recall": found / n_hits if n_hits else None,
+        "flagged": n_flagged / float(weights.sum()),
+    }
