@@ -1,5 +1,7 @@
 import io
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -56,7 +58,7 @@ def test_columns_rows_and_counts(policy):
 @pytest.mark.parametrize("target", ["species", "year"])
 def test_many_batches_give_what_predict_gives(tmp_path, monkeypatch, suffix, target):
     model, output = tmp_path / "m.rules", tmp_path / f"o.{suffix}"
-    run_cli("learn", PENGUINS, "--target", target, "-o", model)
+    run_cli("learn", PENGUINS, "--target", target, "--algorithm", "cart", "-o", model)
     monkeypatch.setattr(delimited, "BYTES_PER_COLUMN", 300)
     monkeypatch.setattr(scoring, "_RESULT_CELLS", 100)
     assert run_cli("score", model, PENGUINS, "--proba", "--rule", "-o", output).exit_code == 0
@@ -161,6 +163,37 @@ def test_reading_options_reach_the_reader(policy):
     assert run_cli("score", policy, "-", *options, stdin=rows).stdout == "prediction\n承認\n"
 
 
+def test_a_folder_of_parquet_files_is_one_table(tmp_path, policy):
+    parts = {
+        "job=clerk/0.parquet": {"income": [100]},
+        "job=cook/0.parquet": {"other": [1], "income": [2.5]},
+        "job=cook/1.parquet": {"other": [2]},
+        "_temporary/0.parquet": {"income": [100]},
+    }
+    folder = tmp_path / "loans"
+    for name, columns in parts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        pyarrow.parquet.write_table(pyarrow.table(columns), folder / name)
+    assert run_cli("score", policy, folder, "--keep", "job", "--keep", "income").stdout == (
+        "job,income,prediction\nclerk,100,承認\ncook,2.5,review\ncook,,review\n"
+    )
+    assert (
+        "part of the input" in run_cli("score", policy, folder, "-o", folder / "o.parquet").stderr
+    )
+
+
+def test_scoring_into_a_database(tmp_path, policy):
+    with closing(sqlite3.connect(tmp_path / "bank.db")) as connection:
+        connection.execute("CREATE TABLE loans AS SELECT 7 AS id, 'cook' AS job, 5.0 AS income")
+        source = ("score", policy, "--url", f"sqlite:///{tmp_path}/bank.db", "--table", "loans")
+        assert "Name it with --into" in run_cli(*source).stderr
+        assert "Scored 1 row into out." in run_cli(*source, "--into", "out").stderr
+        assert "--replace" in run_cli(*source, "--into", "out").stderr
+        run_cli(*source, "--into", "out", "--replace", "--keep", "id", "--rule")
+        assert connection.execute("SELECT * FROM out").fetchall() == [(7, "review", "B")]
+    assert "--into needs --url" in run_cli("score", policy, "-", "--into", "out").stderr
+
+
 def test_evaluate_classes(policy):
     rows = (
         "job,income,decision\ncook,100,承認\ncook,1,承認\ncook,1,Review\nclerk,1,review\ncook,1,\n"
@@ -176,7 +209,17 @@ def test_evaluate_classes(policy):
 
 def test_evaluate_numbers(tmp_path):
     model = tmp_path / "m.rules"
-    run_cli("learn", PENGUINS, "--target", "body_mass_g", "--skip-unlabelled", "-o", model)
+    run_cli(
+        "learn",
+        PENGUINS,
+        "--target",
+        "body_mass_g",
+        "--skip-unlabelled",
+        "--algorithm",
+        "cart",
+        "-o",
+        model,
+    )
     found = json.loads(run_cli("evaluate", model, PENGUINS, "--json").stdout)
     scored = pd.read_csv(io.StringIO(run_cli("score", model, PENGUINS).stdout))
     errors = scored["prediction"] - pd.read_csv(PENGUINS)["body_mass_g"]
