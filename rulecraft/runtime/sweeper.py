@@ -217,6 +217,20 @@ _set_bits = _sweeping(_with_bit)
 
 
 @inlined
+def _read_column(zero: Any, address: int, ahead: int, stride: int, n_rows: Any, xs: Any) -> None:
+    """Read a block of one column, and start fetching the block at `ahead`."""
+    if stride == 8:  # With a constant stride, this loop is compiled to vector loads.
+        for offset in range(0, 8 * BLOCK, 64):
+            prefetch(ahead + offset)
+        for row in range(n_rows):
+            xs[row] = read_cell(zero, address + np.int64(row) * 8)
+    else:
+        for row in range(n_rows):
+            prefetch(ahead + np.int64(row) * stride)
+            xs[row] = read_cell(zero, address + np.int64(row) * stride)
+
+
+@inlined
 def _count_bins(column: Any, cuts: Any, xs: Any, n_rows: Any, bins: Any) -> None:
     missing_bin = np.uint32(column.bins - uint64(1))
     for row in range(n_rows):
@@ -296,9 +310,7 @@ def _sweep(
             address = addresses[index] + first_row * stride
             blocks_ahead, coming = divmod(index + _COLUMNS_AHEAD, len(columns))
             ahead = addresses[coming] + (first_row + min(blocks_ahead, 1) * BLOCK) * stride
-            for row in range(n_rows):
-                prefetch(ahead + np.int64(row) * stride)
-                xs[row] = read_cell(zero, address + np.int64(row) * stride)
+            _read_column(zero, address, ahead, stride, n_rows, xs)
             if columns[index].bins <= _COUNTED_BINS:
                 _count_bins(columns[index], cuts, xs, n_rows, bins)
             else:

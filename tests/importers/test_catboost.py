@@ -14,8 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import rulecraft as rc
+from rulecraft.frames.encoding import row_values
 from rulecraft.importers import limits
 from rulecraft.importers.catboost.categories import hash_of
+from rulecraft.runtime import reference
 from tests.importers.agreement import (
     TEXTS,
     assert_same_on_data,
@@ -273,3 +275,13 @@ def test_what_is_refused():
     with pytest.raises(rc.UnsupportedError, match="text or embedding"):
         model = make("binary").fit(X, y > y.mean(), cat_features=["地域"], text_features=["job"])
         rc.compile(model, X)
+
+
+@pytest.mark.parametrize(("task", "depth"), [("binary", 6), ("multiclass", 8), ("number", 9)])
+def test_batches_score_as_the_plain_evaluator_does(task, depth):
+    """Truth tables, swept trees and batched look-ups, over several blocks of rows."""
+    X, y = credit(task, 700)
+    rules = unverified(fit(task, X := filled(X), y, iterations=9, depth=depth), X)
+    decisions = [reference.decide(rules.ir, row) for row in row_values(X, rules.inputs)]
+    scores = rules.evaluator.run(X).scores().reshape(len(X), -1)
+    assert scores.tolist() == [list(decision.scores) for decision in decisions]

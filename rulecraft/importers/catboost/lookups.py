@@ -49,7 +49,8 @@ def prepared(layout: Layout, stored_names: Sequence[str], given: list[Feature]) 
     taken = Counter[str]()
     ctrs = []
     for (parts, _), own in zip(layout.ctrs, cells, strict=True):
-        if len(parts) == 1 and isinstance(parts[0], int):
+        # A combination that lists no cell has one band for all rows, so it needs no tree either.
+        if isinstance(parts[0], int) and (len(parts) == 1 or not len(own.bands)):
             pairs = zip(own.values[:, 0].tolist(), own.bands.tolist(), strict=True)
             table: dict[Key, float] = {float(code): float(band) for code, band in pairs}
             ctrs.append(columns[parts[0]].then(Lookup(table, own.unseen + 0.0, own.unseen + 0.0)))
