@@ -9,13 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rulecraft.ir import Input
 from rulecraft.kernels import lean_kernel
 from rulecraft.kernels.intrinsics import bits_of, ix
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.thresholds import thresholds_sparing
 from rulecraft.trees import Flags, Floats, Trees
 
+_ROWS_ALWAYS_CHECKED = 20_000
+_SAMPLE = 32
 _BLOCK_CELLS = 2**17
 # The filter has this many slots or more for each threshold, so that few values need a search.
 _SLOTS_PER_THRESHOLD = 32
@@ -23,10 +27,7 @@ _SLOTS_PER_THRESHOLD = 32
 
 def with_float32_spared(trees: Trees, data: Dataset) -> Trees:
     """The same splits of the training rows, with any threshold at fault moved a little."""
-    may_round = [
-        about.type == "number" and column.dtype != np.float32
-        for about, column in zip(data.inputs, data.columns, strict=True)
-    ]
+    may_round = list(map(_needs_checking, data.inputs, data.columns))
     nodes = np.flatnonzero((trees.cut_stop > trees.cut_start) & np.take(may_round, trees.feature))
     if not len(nodes):
         return trees
@@ -36,6 +37,21 @@ def with_float32_spared(trees: Trees, data: Dataset) -> Trees:
         own = places[features == feature]
         cuts[own] = thresholds_sparing(cuts[own], data.columns[feature])
     return replace(trees, cuts=cuts)
+
+
+def _needs_checking(about: Input, column: NDArray[Any]) -> bool:
+    """A long column of unrounded doubles is passed over, where checking would slow CART by a fifth.
+
+    No value of it sits on a threshold. One may lie within a float32 step of a threshold by chance,
+    but only in a row that does not reach that split: `thresholds` spares the rows that do.
+    """
+    if about.type != "number" or column.dtype == np.float32:
+        return False
+    if len(column) <= _ROWS_ALWAYS_CHECKED:
+        return True
+    sample = column[:: len(column) // _SAMPLE].tolist()
+    known = [value for value in sample if value == value]
+    return not known or any(float(f"{value:.12g}") == value for value in known)
 
 
 def _features_at_fault(data: Dataset, features: Any, cuts: Floats) -> list[int]:

@@ -47,16 +47,17 @@ def thresholds_sparing(cuts: Floats, values: ArrayLike) -> Floats:
     distinct = distinct[np.isfinite(distinct)]
     if len(distinct) < 2:
         return cuts
-    above = distinct.searchsorted(cuts, "right").clip(1, len(distinct) - 1)
-    inside = (distinct[above - 1] <= cuts) & (cuts < distinct[above])
-    low, high = float32_gap(distinct[above - 1], distinct[above])
-    at = np.flatnonzero(inside & ((cuts < low) | (cuts >= high)))
-    low, high, is_low = low[at], high[at], cuts[at] < low[at]
-    step = np.maximum(2 * np.diff(distinct / 2).min(), np.abs(cuts[at]) * _FLOAT32_STEPS)
+    # Gap `i` lies below `distinct[i]`. The gaps at the two ends are open, and so never at fault.
+    lows, highs = np.full((2, len(distinct) + 1), [[-np.inf], [np.inf]])
+    lows[1:-1], highs[1:-1] = float32_gap(distinct[:-1], distinct[1:])
+    gaps = distinct.searchsorted(cuts, "right")
+    at = np.flatnonzero((cuts < lows[gaps]) | (cuts >= highs[gaps]))
+    low, high, faulty = lows[gaps[at]], highs[gaps[at]], cuts[at]
+    step = np.maximum(2 * np.diff(distinct / 2).min(), np.abs(faulty) * _FLOAT32_STEPS)
     moved = cuts.copy()
     moved[at] = _near_middle(
-        np.where(is_low, low, np.maximum(low, np.nextafter(high - step, -np.inf))),
-        np.where(is_low, np.minimum(high, np.nextafter(low + step, np.inf)), high),
+        np.where(faulty < low, low, np.maximum(low, np.nextafter(high - step, -np.inf))),
+        np.where(faulty < low, np.minimum(high, np.nextafter(low + step, np.inf)), high),
         False,
     )
     return moved

@@ -318,3 +318,9 @@ def test_imitating_a_rule_file_and_a_pickle(tmp_path):
 def test_a_target_or_a_model_is_needed():
     result = run_cli("learn", PENGUINS)
     assert (result.exit_code, "Missing option '--target'" in result.stderr) == (2, True)
+
+
+def test_one_row_gives_a_rule_and_no_score():
+    result = learn(["x,y", "1,a"], "--algorithm", "tree")
+    assert rc.parse(result.stdout).n_rules == 1
+    assert "too few rows to estimate a score" in result.stderr

@@ -80,6 +80,17 @@ def test_no_threshold_parts_a_training_value_from_its_float32(name):
         assert (is_low(X[column], cut) == is_low(narrowed[column], cut)).all(), (column, cut)
 
 
+def test_a_long_table_is_decided_alike_in_32_bits():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(30_000, 3))
+    X[:, 0] = X[:, 0].round(1)
+    model = rc.CARTRegressor(min_samples_leaf=20).fit(X, X.sum(axis=1))
+    assert (model.apply(X) == model.apply(X.astype(np.float32))).all()
+    trees = model.model_.trees
+    cuts, values = trees.cuts[trees.cut_start[trees.feature == 0]], np.unique(X[:, 0])
+    assert ((values[:, None] <= cuts) == (values.astype(np.float32)[:, None] <= cuts)).all()
+
+
 def test_bin_edges_step_around_values_that_share_a_float32():
     x = 1000 + np.random.default_rng(0).random(20_000)
     data = make_dataset(x[:, None], x, classify=False)

@@ -44,8 +44,8 @@ def with_own_score(recipe: Recipe, data: Dataset) -> Recipe:
     return recipe.changed(held_out_score=True)
 
 
-def estimate_scores(recipe: Recipe, data: Dataset, fitted: Fitted) -> Scores | None:
-    """None if there are too few rows."""
+def estimate_scores(recipe: Recipe, data: Dataset, fitted: Fitted) -> Scores:
+    """With too few rows, no figure is measured."""
     details, weights = fitted.details, _weights(recipe, data)
     if (own := fitted.held_out) is not None:
         detail = f"{own.n_rows:,} rows"
@@ -66,7 +66,7 @@ def estimate_scores(recipe: Recipe, data: Dataset, fitted: Fitted) -> Scores | N
     usable = np.flatnonzero(weights > 0)
     n_folds = min(FOLDS, len(usable))
     if n_folds < 2:
-        return None
+        return Scores("Cross-validated")
     if details.get("cv_score") is not None and recipe.cutoff is None:
         return _from_pruning(recipe, data, details)
     is_costly = is_ensemble(fitted.model) or recipe.learner.takes("held_out_score")

@@ -88,7 +88,9 @@ class Summary:
         scores, held_out = self.scores, self.held_out
         if scores is None:
             return
-        if self.imitates:
+        if scores.accuracy is None and scores.auc is None and scores.r2 is None:
+            yield "There are too few rows to estimate a score."
+        elif self.imitates:
             yield self.fidelity_text()
         else:
             detail = f" ({scores.detail})" if scores.detail else ""
