@@ -2,17 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rulecraft.cli.cutoff_options import CutoffChoice, cutoff_options
 from rulecraft.cli.learn_settings import settings_options
 from rulecraft.cli.output import check_rules_output, output_option, write_rules
+from rulecraft.cli.source_options import DatabaseOption, source_options
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import ParameterError
 from rulecraft.learn.catalogue import LEARNERS
 from rulecraft.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from rulecraft.warehouse.table import Table
 
 
 class _LearnCommand(TableCommand):
@@ -23,7 +27,7 @@ class _LearnCommand(TableCommand):
 
 
 @click.command("learn", cls=_LearnCommand)
-@click.argument("data")
+@click.argument("data", required=False)
 @click.option("--target", metavar="COL", help="The column to predict.")
 @click.option(
     "--algorithm",
@@ -62,9 +66,17 @@ class _LearnCommand(TableCommand):
 )
 @click.option("--no-score", is_flag=True, help="Skip the extra fits that estimate the score.")
 @settings_options
+@click.option(
+    "--sample-rows",
+    cls=DatabaseOption,
+    type=int,
+    metavar="N",
+    help="About how many of the table's rows to choose the tests on. All rows are then counted.",
+)
 @table_options
+@source_options(required=True)
 def command(
-    data: str,
+    data: "str | Table",
     output: Path | None,
     imitate: Path | None,
     trust_pickle: bool,
@@ -90,7 +102,7 @@ def command(
 
     if options["target"] is None and imitate is None:
         raise click.UsageError("Missing option '--target'.")
-    check_rules_output(output, data, imitate)
+    check_rules_output(output, data if isinstance(data, str) else None, imitate)
     given = {name: value for name, value in options.items() if value not in (None, ())}
     if given.get("max_features") in ("all", "none"):
         given["max_features"] = 1.0

@@ -19,7 +19,7 @@ from rulecraft.learn.thresholds import thresholds_sparing
 from rulecraft.trees import Flags, Floats, Trees
 
 _ROWS_ALWAYS_CHECKED = 20_000
-_SAMPLE = 32
+_SAMPLE = 16
 _BLOCK_CELLS = 2**17
 # The filter has this many slots or more for each threshold, so that few values need a search.
 _SLOTS_PER_THRESHOLD = 32

@@ -31,9 +31,11 @@ def thresholds(low: ArrayLike, high: ArrayLike, whole: ArrayLike = False) -> Flo
     above = np.atleast_1d(np.asarray(high, np.float64))
     found = _near_middle(below, above, whole)
     # Only in a gap of a few float32 steps can the middle be too near an end.
-    if (above / 2 - below / 2 <= np.abs(found) * _FLOAT32_STEPS + _TINIEST_FLOAT32).any():
-        narrowed = _near_middle(*float32_gap(below, above), whole)
-        return np.where(spares_float32(found, below, above), found, narrowed)
+    at = np.flatnonzero(above / 2 - below / 2 <= np.abs(found) * _FLOAT32_STEPS + _TINIEST_FLOAT32)
+    if len(at):
+        at = at[~spares_float32(found[at], below[at], above[at])]
+        is_whole = np.broadcast_to(whole, found.shape)[at]
+        found[at] = _near_middle(*float32_gap(below[at], above[at]), is_whole)
     return found
 
 

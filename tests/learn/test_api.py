@@ -2,6 +2,7 @@
 
 import pickle
 
+import duckdb
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import rulecraft as rc
-from rulecraft.api.learning import distill, learn
 from tests.support import EXAMPLES, run_cli
 
 PENGUINS = EXAMPLES / "penguins.csv"
@@ -29,7 +29,7 @@ def numbers(n=1500, seed=0):
 
 def test_a_path_gives_what_the_command_does():
     result = run_cli("learn", PENGUINS, "--target", "species", "--max-rules", 4, "--seed", 3)
-    rules = learn(PENGUINS, "species", max_rules=4, random_state=3)
+    rules = rc.learn(PENGUINS, "species", max_rules=4, random_state=3)
     assert rules.to_text() == result.stdout
     assert result.stderr.endswith(f"{rules.summary}\n")
     assert pickle.loads(pickle.dumps(rules)) == rules
@@ -37,27 +37,27 @@ def test_a_path_gives_what_the_command_does():
 
 def test_every_kind_of_frame_gives_the_same_rules():
     frame = pd.read_csv(PENGUINS)
-    expected = learn(frame, "species", **QUICK)
+    expected = rc.learn(frame, "species", **QUICK)
     for table in (pl.from_pandas(frame), pa.Table.from_pandas(frame), frame.to_dict("records")):
-        assert learn(table, "species", **QUICK) == expected
-    assert learn(frame, frame["species"], **QUICK) == expected
-    assert (expected.predict(frame) == learn(PENGUINS, "species", **QUICK).predict(frame)).all()
+        assert rc.learn(table, "species", **QUICK) == expected
+    assert rc.learn(frame, frame["species"], **QUICK) == expected
+    assert (expected.predict(frame) == rc.learn(PENGUINS, "species", **QUICK).predict(frame)).all()
 
 
 def test_the_columns_of_a_frame_get_their_roles(caplog):
     rows = np.arange(60)
     frame = pd.DataFrame({"id": rows.astype(str), "x": rows % 2, "z": [{}] * 60, "w": 2.0})
     frame["y"] = np.where(rows < 4, np.nan, rows % 2)
-    rules = learn(frame, "y", ignore="z", weight="w", skip_unlabelled=True, algorithm="cart")
+    rules = rc.learn(frame, "y", ignore="z", weight="w", skip_unlabelled=True, algorithm="cart")
     assert ([column.name for column in rules.inputs], rules.classes) == (["x"], [0, 1])
     assert "Left out column 'id'" in caplog.text
     assert "Rows: 56" in str(rules.summary)
     assert rules.summary.scores.accuracy_name == "weighted accuracy"
-    assert learn(frame[["x", "w"]], "x", task="regression", **QUICK).classes == []
+    assert rc.learn(frame[["x", "w"]], "x", task="regression", **QUICK).classes == []
 
 
 def test_test_rows_are_in_proportion_and_measured():
-    rules = learn(PENGUINS, "species", test_size=0.25, **QUICK)
+    rules = rc.learn(PENGUINS, "species", test_size=0.25, **QUICK)
     learned = np.sum([rule.then.counts for rule in rules.restyled("flat").ir.body.lines], axis=0)
     assert learned.tolist() == [152 - 38, 68 - 17, 124 - 31]
     assert 0.85 < rules.summary.evaluation.accuracy <= 1
@@ -65,7 +65,7 @@ def test_test_rows_are_in_proportion_and_measured():
 
 def test_too_many_classes_for_the_default_go_to_cart():
     frame = pd.DataFrame({"x": np.arange(450) // 3})
-    rules = learn(frame.assign(y=frame["x"]), "y", task="classification", score=False)
+    rules = rc.learn(frame.assign(y=frame["x"]), "y", task="classification", score=False)
     assert (rules.summary.algorithm, len(rules.classes)) == ("cart", 150)
 
 
@@ -85,19 +85,20 @@ def test_too_many_classes_for_the_default_go_to_cart():
         ("species", {"cutoff": 0.1}, "cutoff must be one label"),
         ("species", {"cost": {"Adelie": "x"}}, "cost must be a number"),
         ("species", {"ordinal": {"sex": ["male", "male"]}}, "lists 'male' twice"),
+        ("species", {"sample_rows": 100}, "sample_rows applies to a table in a database"),
         ("sex", {}, "missing"),
     ],
 )
 def test_mistakes_are_named(target, options, message):
     with pytest.raises(rc.RulecraftError, match=message):
-        learn(pd.read_csv(PENGUINS), target, **options)
+        rc.learn(pd.read_csv(PENGUINS), target, **options)
 
 
 @pytest.mark.parametrize("algorithm", ["tree", "list", "scorecard", "cart"])
 def test_fidelity_is_what_new_rows_give(algorithm):
     X, y = numbers()
     model, fresh = LogisticRegression().fit(X, y), numbers(20_000, 1)[0]
-    rules = distill(model, X, algorithm=algorithm, max_rules=6)
+    rules = rc.distill(model, X, algorithm=algorithm, max_rules=6)
     assert rules.n_rules <= 6
     agreement = (rules.predict(fresh) == model.predict(fresh)).mean()
     assert agreement > 0.88
@@ -108,7 +109,7 @@ def test_fidelity_is_what_new_rows_give(algorithm):
 def test_a_model_that_gives_noise_has_no_fidelity_on_held_out_rows():
     X, _ = numbers(600)
     coin = lambda rows: np.random.default_rng(1).random(len(rows)) < 0.5  # noqa: E731
-    rules = distill(coin, X, algorithm="cart", ccp_alpha=0)
+    rules = rc.distill(coin, X, algorithm="cart", ccp_alpha=0)
     assert (rules.predict(X) == coin(X)).all()
     assert rules.summary.fidelity < 0.6
 
@@ -126,22 +127,22 @@ def test_a_model_that_gives_noise_has_no_fidelity_on_held_out_rows():
 def test_labels_are_imitated_however_the_model_comes_by_them(make):
     X, y = numbers()
     model = make(X, y)
-    rules = distill(model, X, max_rules=8, score=False)
+    rules = rc.distill(model, X, max_rules=8, score=False)
     assert (rules.predict(X) == model.predict(X)).mean() > 0.93
 
 
 def test_numbers_arrays_text_and_boosters():
     X, y = numbers(600)
     line = LinearRegression().fit(X.to_numpy(), X["a"])
-    assert distill(line, X.to_numpy(), max_rules=8).summary.fidelity > 0.9
+    assert rc.distill(line, X.to_numpy(), max_rules=8).summary.fidelity > 0.9
     jobs = pd.DataFrame({"job": np.resize(["料理人", "clerk", "pilot"], 300)})
     pipeline = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(
         jobs, jobs["job"] == "clerk"
     )
-    assert distill(pipeline, jobs.assign(other=1), max_rules=2).summary.fidelity == 1
+    assert rc.distill(pipeline, jobs.assign(other=1), max_rules=2).summary.fidelity == 1
     settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
     booster = lightgbm.train(settings, lightgbm.Dataset(X, y == "high"), 10)
-    assert distill(booster, X, **QUICK).classes == [0, 1]
+    assert rc.distill(booster, X, **QUICK).classes == [0, 1]
 
 
 def test_rules_are_imitated_as_they_read_their_inputs(caplog):
@@ -161,11 +162,11 @@ def test_rules_are_imitated_as_they_read_their_inputs(caplog):
         """.replace("\n        ", "\n")
     )
     X = pd.DataFrame({"debt": [-999, 1, 1, 1, 99] * 40, "grade": list("AAaBB") * 40, "income": 2})
-    rules = distill(policy, X, score=False)
+    rules = rc.distill(policy, X, score=False)
     assert "Left out 40 rows with no decision" in caplog.text
     assert rules.inputs == policy.inputs[:3]
     assert rules.predict(X[:4]).tolist() == ["no", "yes", "yes", "no"]
-    assert [c.name for c in distill(policy, X, ignore="grade", **QUICK).inputs] == [
+    assert [c.name for c in rc.distill(policy, X, ignore="grade", **QUICK).inputs] == [
         "debt",
         "income",
     ]
@@ -182,4 +183,18 @@ def test_rules_are_imitated_as_they_read_their_inputs(caplog):
 )
 def test_what_cannot_be_imitated_is_named(model, message):
     with pytest.raises(rc.RulecraftError, match=message):
-        distill(model, numbers(50)[0])
+        rc.distill(model, numbers(50)[0])
+
+
+def test_a_table_in_a_database_is_sampled_and_then_counted_whole(tmp_path):
+    X, y = numbers(5_000)
+    with duckdb.connect(tmp_path / "d.db") as connection:
+        connection.from_df(X.assign(y=y)).create("t")
+    url = f"duckdb:///{tmp_path / 'd.db'}"
+    options = ("--url", url, "--table", "t", "--sample-rows", 1000, "--max-rules", 4, "--no-score")
+    result = run_cli("learn", "--target", "y", *options)
+    rules = rc.parse(result.stdout)
+    assert "of 5,000 rows in the database" in result.stderr
+    assert sum(rule.then.support for rule in rules.restyled("flat").ir.body.lines) == 5_000
+    surrogate = rc.distill(rules, rc.Table(url, "t"), sample_rows=1000, **QUICK)
+    assert (surrogate.predict(X) == rules.predict(X)).mean() > 0.98

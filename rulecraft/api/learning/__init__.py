@@ -2,13 +2,14 @@
 
 `recipes` chooses the learner and its settings. `datasets` reads a table with its target, and
 `imitation` takes the target from a model's answers. `scores` measures the rules on held-out rows,
-and `summary` puts that in words.
+and `summary` puts that in words. `remote` samples a table that stays in its database.
 """
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from rulecraft.api.learning.datasets import (
     Orders,
@@ -22,14 +23,21 @@ from rulecraft.api.learning.recipes import Recipe, chosen_cutoff, monotonic_sett
 from rulecraft.api.learning.scores import estimate_scores, with_own_score
 from rulecraft.api.learning.summary import Summary, with_fidelity_noted
 from rulecraft.compiler.cutoffs import with_cutoff
+from rulecraft.errors import ParameterError
 from rulecraft.evidence.evaluation import evaluate_predictions
+from rulecraft.evidence.sources import RemoteTable
 from rulecraft.ir import Label, Model
 from rulecraft.learn.dataset import Dataset
 from rulecraft.learn.models import predictions_for, rules_of, warn_of_unpredicted_classes
-from rulecraft.learn.settings import check_choice, check_flag, check_number
+from rulecraft.learn.settings import check_choice, check_flag, check_number, check_whole
 from rulecraft.rules import Rules
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.training import Roles, Task
+from rulecraft.warehouse.locating import located
+
+if TYPE_CHECKING:
+    from rulecraft.api.learning.remote import Drawn
+    from rulecraft.warehouse.table import Table
 
 _log = logging.getLogger("rulecraft")
 
@@ -59,9 +67,10 @@ def learn(
     cost: Mapping[Label, float] | None = None,
     test_size: float | None = None,
     score: bool = True,
+    sample_rows: int | None = None,
     **options: Any,
 ) -> LearnedRules:
-    """Learn rules from a frame or a file, as `rulecraft learn` does. Print their `.summary`.
+    """Learn rules from a frame, a file or a `Table`, as the command does. Print their `.summary`.
 
     target: the name of the column to predict, or for a frame the values themselves.
     algorithm: by default "tree", or else the first that takes all the settings given.
@@ -71,28 +80,39 @@ def learn(
     cutoff, cost: such as `{"bad": 0.1}` or `{"bad": 10}`. See `Rules.with_cutoff`.
     test_size: a share of the rows to hold out of learning, and to evaluate on.
     score: whether to estimate the score on new rows, which may take extra fits.
+    sample_rows: for a `Table`, about how many of its rows to choose the tests on.
     options: the learner's settings under the estimators' names, such as `max_rules`, and for a
         file the options of `read_table`.
     """
     check_choice("task", task, (None, "classification", "regression"))
     check_number("test_size", test_size, above=0, below=1, optional=True)
+    check_whole("sample_rows", sample_rows, 2, optional=True)
     check_flag("score", score)
     for_reading = [field.name for field in fields(ReadOptions) if field.name in options]
     reading = ReadOptions.from_keywords(**{name: options.pop(name) for name in for_reading})
     options |= monotonic_setting(increasing, decreasing, options)
-    Recipe.of(algorithm, options)  # A bad setting is refused before a large table is read.
+    # This also refuses a bad setting before a large table is read.
+    seed = Recipe.of(algorithm, options).settings.random_state
     roles = Roles(target, task, names_in(ignore, "ignore"), weight, skip_unlabelled)
-    if imitate is None:
-        rows, inherited = read_dataset(data, reading, roles), None
-    else:
-        rows, inherited = imitation_dataset(imitate, data, reading, roles)
-    rows = with_given_orders(rows, ordinal)
-    chosen = chosen_cutoff(rows.target.classes, cutoff, cost) or inherited
-    recipe = replace(Recipe.of(algorithm, options, rows.n_classes), cutoff=chosen)
-    recipe.check_target(rows)
-    if test_size is None:
-        return _learned(recipe, rows, None, score)
-    return _learned(recipe, *split_off(rows, test_size, recipe.settings.random_state), score)
+    with _source(located(data, reading), roles, imitate, sample_rows, seed) as source:
+        if imitate is None:
+            rows, inherited = read_dataset(source.data, reading, source.roles), None
+        else:
+            rows, inherited = imitation_dataset(imitate, source.data, reading, source.roles)
+        rows, test_rows = with_given_orders(rows, ordinal), None
+        chosen = chosen_cutoff(rows.target.classes, cutoff, cost) or inherited
+        recipe = replace(Recipe.of(algorithm, options, rows.n_classes), cutoff=chosen)
+        recipe.check_target(rows)
+        if test_size is not None:
+            rows, test_rows = split_off(rows, test_size, seed)
+        model, summary = _learned(recipe, rows, test_rows, score)
+        if source.sample is None:
+            return LearnedRules(model, summary)
+        if imitate is not None or test_rows is not None:
+            # The table lacks the imitated answers, and holds the rows that must stay held out.
+            return LearnedRules(model, summary.noting("The rows are a sample of the table."))
+        refitted = source.sample.refitted(model, recipe)
+        return LearnedRules(refitted, summary.noting(source.sample.note()))
 
 
 def distill(model: Any, X: Any, **options: Any) -> LearnedRules:
@@ -108,7 +128,37 @@ def distill(model: Any, X: Any, **options: Any) -> LearnedRules:
     return rules
 
 
-def _learned(recipe: Recipe, rows: Dataset, test_rows: Dataset | None, score: bool) -> LearnedRules:
+class _Source(NamedTuple):
+    data: Any  # A frame or a path.
+    roles: Roles
+    sample: "Drawn | None" = None  # If the data is a sample of a `Table`.
+
+
+@contextmanager
+def _source(
+    data: Any, roles: Roles, imitate: Any, sample_rows: int | None, seed: int
+) -> Iterator[_Source]:
+    """The data itself, or for a `Table` a sample that lasts as long as the context."""
+    if roles.target is None and imitate is None:
+        raise ParameterError("target must name the column to predict.")
+    if not isinstance(data, RemoteTable):
+        if sample_rows is not None:
+            raise ParameterError("sample_rows applies to a table in a database, or a folder.")
+        yield _Source(data, roles)
+        return
+    from rulecraft.api.learning import remote  # It loads SciPy.
+
+    # An imitated model needs no target column, and may need the columns that are to be ignored.
+    drawn_by = roles if imitate is None else replace(roles, target=None, ignore=())
+    table = cast("Table", data)
+    with remote.drawn(table, drawn_by, sample_rows or remote.SAMPLE_ROWS, seed) as sample:
+        own = sample.roles if imitate is None else replace(roles, weight=sample.roles.weight)
+        yield _Source(sample.path, own, sample)
+
+
+def _learned(
+    recipe: Recipe, rows: Dataset, test_rows: Dataset | None, score: bool
+) -> tuple[Model, Summary]:
     fitted = (with_own_score(recipe, rows) if score else recipe).fit(rows)
     model = rules_of(fitted.model)
     if recipe.cutoff is not None:
@@ -124,4 +174,4 @@ def _learned(recipe: Recipe, rows: Dataset, test_rows: Dataset | None, score: bo
         )
     scores = estimate_scores(recipe, rows, fitted) if score else None
     summary = Summary.of(recipe, rows, fitted, model, scores, evaluation)
-    return LearnedRules(with_fidelity_noted(model, summary), summary)
+    return with_fidelity_noted(model, summary), summary

@@ -44,8 +44,6 @@ def names_in(given: str | Iterable[str], option: str) -> tuple[str, ...]:
 
 
 def read_dataset(data: Any, reading: ReadOptions, roles: Roles) -> Dataset:
-    if roles.target is None:
-        raise ParameterError("target must name the column to predict.")
     if not is_path(data):
         return _frame_dataset(as_frame(data, reading), roles)
     if not isinstance(roles.target, str):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rulecraft.api.learning.recipes import Recipe
 from rulecraft.api.learning.scores import Scores
@@ -55,6 +55,11 @@ class Summary:
             imitates=data.soft_targets is not None,
             sought=None if sought is None else named_label(data.target.classes, sought),
         )
+
+    def noting(self, note: str) -> "Summary":
+        """With a line on where the rows came from, below their number."""
+        rows, *others = self.description
+        return replace(self, description=(rows, note, *others))
 
     @property
     def fidelity(self) -> float | None:
