@@ -58,7 +58,8 @@ class Operators:
     greatest: str = "GREATEST"
     least: str = "LEAST"
     extremes_skip_null: bool = False  # Whether GREATEST(1, NULL) is 1.
-    all_present: tuple[str, str] = ("{} IS NOT NULL", " AND ")  # For each, and between them.
+    # That no value is NULL: the pattern for each, what joins them, and the pattern for the whole.
+    all_present: tuple[str, str, str] = ("{} IS NOT NULL", " AND ", "{}")
     concatenation: tuple[str, str] = (" || ", "")  # What stands between texts, and around them.
     days_between: str  # The first date minus the second, as a double.
     text_tests: Mapping[TextOperator, str]

@@ -176,11 +176,12 @@ class _LetWriter:
         if operators.extremes_skip_null:
             arguments = [self._repeatable(argument) for argument in arguments]
         sql = f"{name}({grouped(', ', _sqls(arguments), name)})"
-        is_present, between = operators.all_present
+        is_present, between, whole = operators.all_present
         present = [is_present.format(each.sql) for each in arguments if each.constant is None]
         if not (operators.extremes_skip_null and present):
             return _built(sql, arguments, kind=kind)
-        return _built(one_line_case([(grouped(between, present), sql)], ""), arguments, True, kind)
+        test = whole.format(grouped(between, present))
+        return _built(one_line_case([(test, sql)], ""), arguments, repeats=True, kind=kind)
 
     def _without_nan(self, term: _Term) -> _Term:
         pattern = self._operators.nan_to_null

@@ -20,7 +20,7 @@ Role = Literal["inputs", "lets", "decided", "trees", "scores", "reasons"]
 # A reference is a column's number between two of these. No name, literal or comment holds one.
 _MARK = "\0"
 # Copying expressions into their users may make the text this many times as long, plus so much.
-_GROWTH, _ALLOWANCE = 40, 200_000
+_GROWTH, _ALLOWANCE = 40, 2_000_000
 
 
 @dataclass

@@ -54,7 +54,7 @@ CLICKHOUSE = Dialect(
         nan_to_null="if(isNaN({0}), NULL, {0})",
         extremes_skip_null=True,
         # With AND, planning a chain of such lets takes twice as long for each link.
-        all_present=("isNotNull({})", " * "),
+        all_present=("isNull({})", " + ", "{} = 0"),
         days_between=("toFloat64(toModifiedJulianDayOrNull({0}) - toModifiedJulianDayOrNull({1}))"),
         text_tests={
             "starts with": "startsWith({0}, {1})",
