@@ -41,12 +41,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "SQL and code: give this many reasons.",
     },
-    "view": {"metavar": "NAME", "help": "SQL: create or replace this view."},
+    "view": {"metavar": "NAME", "help": "SQL: create this view."},
+    "replace/--no-replace": {
+        "default": None,
+        "help": "SQL: whether the view replaces an older one. Default: yes, except on SQLite.",
+    },
     "function": {"metavar": "NAME", "help": "SQL: create a function that gives the prediction."},
     "dbt": {"is_flag": True, "help": "SQL: write a dbt model to -o, and its .yml beside it."},
     "expression": {"is_flag": True, "help": "SQL: only the CASE … END."},
 }
-SQL_OPTIONS = tuple(_OPTIONS)
+SQL_OPTIONS = tuple(name.partition("/")[0] for name in _OPTIONS)
 _FORMS = ("view", "function", "dbt", "expression")
 
 
@@ -63,6 +67,10 @@ def write_sql(
     forms = {name: value for name in _FORMS if (value := options.pop(name))}
     if len(forms) > 1:
         raise ParameterError(f"Choose one of {' and '.join(f'--{name}' for name in forms)}.")
+    if (replace := options.pop("replace")) is not None:
+        if "view" not in forms:
+            raise ParameterError("--replace and --no-replace go with --view.")
+        options["replace"] = replace
     columns = column_mapping(rules, options.pop("column"))
     if "expression" in forms or "function" in forms:
         if stray := next((name for name, value in options.items() if value), None):

@@ -49,7 +49,7 @@ def test_a_view_replaces_itself(engine):
     try:
         for limit, expected in [(1, ("b", "Big")), (5, ("a", "Small"))]:
             sql = threshold(limit).to_sql(
-                f"{schema}.inputs", engine.dialect, rule=True, view="scored"
+                f"{schema}.inputs", engine.dialect, rule=True, view="scored", replace=True
             )
             engine.execute(sql.replace(" VIEW", " TEMPORARY VIEW", 1) if is_spark else sql)
             assert engine.execute("SELECT * FROM scored") == [expected]
@@ -68,11 +68,27 @@ def test_a_view_never_replaces_a_table(engine):
         engine.execute("INSERT INTO precious VALUES (7)")
         with pytest.raises(EngineError):
             engine.execute(
-                threshold(1).to_sql(None, engine.dialect, query="SELECT 1 AS x", view="precious")
+                threshold(1).to_sql(
+                    None, engine.dialect, query="SELECT 1 AS x", view="precious", replace=True
+                )
             )
         assert engine.execute("SELECT x FROM precious") == [(7,)]
     finally:
         engine.execute("DROP TABLE precious")
+
+
+@pytest.mark.parametrize(
+    ("options", "opening"),
+    [
+        ([], 'CREATE OR REPLACE VIEW "v" AS'),
+        (["--no-replace"], 'CREATE VIEW "v" AS'),
+        (["--dialect", "sqlite"], "CREATE VIEW `v` AS"),
+        (["--dialect", "sqlite", "--replace"], "DROP VIEW IF EXISTS `v`;"),
+    ],
+)
+def test_when_a_view_is_replaced(options, opening):
+    sql = run_cli("compile", POLICY, "--to", "sql", "--view", "v", *options).stdout
+    assert sql.splitlines()[2] == opening
 
 
 @pytest.mark.parametrize("engine_spec", ["postgres"], indirect=True)

@@ -143,7 +143,8 @@ class Dialect:
     # Deployment.
     all_except: str = ""  # `*` without the columns `{}`.
     correlates_stages: bool = False  # Whether the stages of a subquery can see the outer row.
-    create_view: str = "CREATE OR REPLACE VIEW {} AS"
+    replace_view: str = "CREATE OR REPLACE VIEW {} AS"
+    replaces_by_default: bool = True
     # How a function holds its stages: as a SELECT, or as nested lambdas that each take the columns
     # of a stage, one by one or as a struct.
     function_body: Literal["select", "lambdas", "struct lambdas"] | None = None

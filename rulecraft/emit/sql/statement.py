@@ -1,8 +1,8 @@
 """A SELECT, a view, a function or a bare expression, within the engine's limits."""
 
+import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from rulecraft.compiler.compiled import CompiledModel
 from rulecraft.emit.columns import OutputNames, output_columns
@@ -38,6 +38,7 @@ def emit_sql(
     columns: Mapping[str, str] | None = None,
     query: str | None = None,
     view: Table | None = None,
+    replace: bool | None = None,
     function: Table | None = None,
     prediction_column: str = _DEFAULT_NAMES.prediction_column,
     rule_column: str = _DEFAULT_NAMES.rule_column,
@@ -48,11 +49,14 @@ def emit_sql(
 
     A table, view or function is "schema.name", or a sequence of parts. `columns` maps inputs to
     the columns that hold them, `keep="*"` keeps every column, and `scores` appends the raw scores
-    of an ensemble. With `view`, the statement creates or replaces that view. With `function`, it
-    creates a function from the inputs to the prediction, and takes no other option.
+    of an ensemble. With `view`, the statement creates that view, in place of an older one if
+    `replace`, which is the default everywhere but on SQLite. With `function`, it creates a function
+    from the inputs to the prediction, and takes no other option.
     """
     engine, facts = dialect_named(dialect), survey_of(rules)
     wanted = Wanted(proba, rule, reasons, scores)
+    if replace is not None and view is None:
+        raise ParameterError("replace (--replace) applies only to a view (--view).")
     if function is not None:
         if table or query or view or keep or columns or wanted != Wanted():
             raise ParameterError(
@@ -68,7 +72,9 @@ def emit_sql(
     name = quote_path(engine, view)
     if engine.identity(name) == engine.identity(source):
         raise ParameterError("The view (--view) needs another name than the table that it reads.")
-    statement = f"{engine.create_view.format(name)}\n{sql}"
+    replaces = engine.replaces_by_default if replace is None else replace
+    opening = engine.replace_view if replaces else "CREATE VIEW {} AS"
+    statement = f"{opening.format(name)}\n{sql}"
     return finished(rules, facts, engine, statement, engine.max_view_bytes)
 
 
@@ -147,7 +153,9 @@ def _result_names(
     if wanted.proba and dialect.not_in_columns and not naming.proba_columns:
         allowed = str.maketrans(dict.fromkeys(dialect.not_in_columns, "_"))
         usual = naming.probabilities(model.target.classes)
-        naming = replace(naming, proba_columns=[name.translate(allowed) for name in usual])
+        naming = dataclasses.replace(
+            naming, proba_columns=[name.translate(allowed) for name in usual]
+        )
     names = output_columns(
         model,
         naming,

@@ -67,7 +67,7 @@ CLICKHOUSE = Dialect(
     fold="arrayFold((total, term) -> total + assumeNotNull(term), [{items}], {start})",
     all_except="* EXCEPT ({})",
     # OR REPLACE would also replace a table of that name.
-    create_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",
+    replace_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",
     function_body="lambdas",
     stage_terms=1000,
     max_terms=4000,
