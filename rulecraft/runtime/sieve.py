@@ -31,7 +31,7 @@ _WORK_PER_STEP = 12
 class Sieve:
     def __init__(self, trees: Trees) -> None:
         indices = trees.feature, trees.left, trees.right, trees.cut_start, trees.cut_stop
-        self._indices = [np.require(array, np.int32, ["C", "W"]) for array in indices]
+        self._indices: Any = [np.require(array, np.int32, ["C", "W"]) for array in indices]
         self._missing_left = np.require(trees.missing_left, np.bool_, ["C", "W"])
         self._cuts = np.require(trees.cuts, np.float64, ["C", "W"])
 

@@ -17,17 +17,18 @@ LARGE_PARQUET_BYTES = 2**30
 
 def located(data: Data, reading: ReadOptions | None = None) -> "Data | Table":
     """A `Table` in place of the path of a Parquet folder, or of a large Parquet file."""
-    if not isinstance(data, str | os.PathLike):
+    path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    if not isinstance(path, str):
         return data
     has_options = reading not in (None, ReadOptions())
-    if os.path.isdir(data):
+    if os.path.isdir(path):
         if has_options:
             raise ParameterError("The options for reading a table do not apply to a folder.")
-    elif has_options or not _is_large_parquet(os.fspath(data)):
+    elif has_options or not _is_large_parquet(path):
         return data
     from rulecraft.warehouse.table import ParquetTable
 
-    return ParquetTable(data)
+    return ParquetTable(path)
 
 
 def _is_large_parquet(path: str) -> bool:

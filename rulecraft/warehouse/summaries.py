@@ -33,9 +33,9 @@ class Roles(NamedTuple):
 
 
 class _Ranked(NamedTuple):
-    """Groups of rows with one outcome and one probability of the class at `index`."""
+    """Groups of rows with one outcome and one probability of the class at `place`."""
 
-    index: int
+    place: int
     outcomes: list[ir.Label]
     probabilities: Any
     weights: Any
@@ -216,7 +216,11 @@ class _Counter:
                 return rows
         step = f"FLOOR({shares[0]} * {_PROBABILITY_STEPS})"
         rows = query.grouped([step, outcome], [*(f"AVG({share})" for share in shares), weight])
-        return [row[1:] for row in rows]
+        # All outcomes in a step get one probability, or rounding alone would rank them.
+        pooled: dict[Any, Any] = {}
+        for row in sorted(rows, key=lambda row: (row[-1] or 0, str(row[1]))):
+            pooled[row[0]] = row[2:-1]
+        return [(row[1], *pooled[row[0]], row[-1]) for row in rows]
 
 
 def _true_or_none(is_present: Any) -> bool | None:

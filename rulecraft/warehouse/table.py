@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rulecraft.emit.sql.names import path_parts
-from rulecraft.errors import FileError, ParameterError
+from rulecraft.errors import ParameterError
 from rulecraft.evidence.profile import Profile
 from rulecraft.evidence.sources import Crossing, RemoteTable
 from rulecraft.evidence.summary import Summary
@@ -18,6 +18,7 @@ from rulecraft.ir.walk import tested_inputs
 from rulecraft.runtime.arguments import require_rules
 from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.support.files import PathLike
+from rulecraft.tables.formats.parquet import parquet_files
 from rulecraft.verification.engines import open_engine
 from rulecraft.verification.engines.base import driver_errors
 from rulecraft.warehouse.comparing import crossings_of
@@ -128,17 +129,7 @@ class ParquetTable(Table):
 
     def __init__(self, path: PathLike) -> None:
         self._path = Path(path)
-        found = sorted(self._path.rglob("*.parquet")) if self._path.is_dir() else [self._path]
-        # Spark and Delta Lake keep unfinished work and logs under such names.
-        self._files = [
-            os.fspath(file)
-            for file in found
-            if file.is_file() and not any(p[0] in "._" for p in file.relative_to(self._path).parts)
-        ]
-        if not self._files:
-            raise FileError(f"{path} holds no .parquet file.")
-        if (self._path / "_delta_log").is_dir():
-            raise FileError(f"{path} is a Delta table, whose old files would be read too.")
+        self._files = list(map(os.fspath, parquet_files(self._path)))
 
     @property
     def title(self) -> str:

@@ -165,6 +165,17 @@ def test_a_test_on_a_probability_becomes_an_exact_one_on_the_score():
     assert inexact_values(scaled) == ["p * 100"]
 
 
+def test_a_model_runs_once_under_the_name_that_the_user_gave():
+    lets = 'let s = score from "risk.rules"\nlet v = prediction from "risk.rules"\n'
+    body = 'if v = "bad" then s\notherwise score from "risk.rules"'
+    text = f"rulecraft 2\npredict y: number\n{lets}{body}"
+    found = rc.parse(text, EXAMPLES).executable.lets
+    assert {let.name: type(let.expression) for let in found} == {
+        "s": rc.ir.RawScore,
+        "v": rc.ir.Choice,
+    }
+
+
 def test_a_chain_that_doubles_at_each_step_stays_small():
     lets = "".join(f"let v{n + 1} = v{n} + v{n}\n" for n in range(100))
     rules = rc.parse(f"rulecraft 2\npredict y: number\ninput v0: number\n{lets}otherwise v100")

@@ -92,7 +92,7 @@ def drawn(source: Table, roles: Roles, size: int, seed: int) -> Iterator[Drawn]:
                 weights = weights * _numbers(rows[weight], weight)
                 rows = rows.drop_columns(weight)
             rows = rows.append_column(_WEIGHT, pa.array(weights / weights.mean()))
-        own = replace(roles, target=target, ignore=(), weight=weight)
+        own = replace(roles, target=target or roles.target, ignore=(), weight=weight)
         own = replace(own, weight=_WEIGHT) if _WEIGHT in rows.column_names else own
         path = _saved(rows, Path(folder), is_typed=table.engine.dialect != "sqlite")
         try:

@@ -82,7 +82,11 @@ class _Scope:
         own = {let.name for let in model.lets} if model is lowering.top else set()
         for name, expression in model.derived.definitions.items():
             variable = model.derived.variables[name]
-            value = self.expression(expression, name)
+            value: ir.Expression
+            if name in own and isinstance(expression, ir.ModelValue):
+                value = lowering.values.of(expression, lowering.model(expression.model), name)
+            else:
+                value = self.expression(expression, name)
             self.names[name] = self.table.add(variable, value, is_users=name in own)
 
     def expression(self, expression: ir.Expression, name: str) -> ir.Expression:

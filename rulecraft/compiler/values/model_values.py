@@ -32,11 +32,12 @@ class ModelValues:
         # The lets that are a monotone function of one raw score: that score, and the function.
         self._monotone: dict[str, tuple[str, Callable[[float], float]]] = {}
 
-    def of(self, value: ir.ModelValue, lowered: ir.Model) -> ir.Name:
+    def of(self, value: ir.ModelValue, lowered: ir.Model, let: str | None = None) -> ir.Name:
+        """`let` is the user's name for this very value, which it gets unless it has one already."""
         if id(lowered) not in self._shaped:
             self._shaped[id(lowered)] = self._shape(lowered)
         title = value.path.rpartition("/")[2].removesuffix(".rules").removesuffix(".json")
-        return self._value(self._shaped[id(lowered)], value.kind, value.label, title)
+        return self._value(self._shaped[id(lowered)], value.kind, value.label, title, let)
 
     def exactly(self, test: ir.Atom) -> ir.Condition:
         """The test, on the raw score if its value is a monotone function of one."""
@@ -63,7 +64,9 @@ class ModelValues:
         verdicts = ir.Choice("boolean", map_rules(choice.block, verdict))
         return ir.Compare(self._table.named(verdicts, f"test on {name}").name, "=", True)
 
-    def _value(self, model: ir.Model, kind: str, label: ir.Label | None, title: str) -> ir.Name:
+    def _value(
+        self, model: ir.Model, kind: str, label: ir.Label | None, title: str, let: str | None = None
+    ) -> ir.Name:
         key = id(model), kind, label
         if key not in self._values:
             name = f"{title} {kind}" if label is None else f"{title} {kind} of {spell_value(label)}"
@@ -72,14 +75,14 @@ class ModelValues:
             if isinstance(body, ir.Block):
                 value: ir.Expression = self._choice(body, classes, index, title)
             elif kind == "score":
-                value = self._raw_scores(body, title)[index or 0]
+                value = self._raw_scores(body, title, let)[index or 0]
             elif index is None and classes:
                 value = self._winner(body, classes, title)
             else:
                 value = self._linked(body, index, title)
             levels = tuple(each for each in classes if index is None and isinstance(each, str))
-            variable = ir.Input(name, self._table.type_of(value), levels)
-            self._values[key] = ir.Name(self._table.add(variable, value))
+            variable = ir.Input(let or name, self._table.type_of(value), levels)
+            self._values[key] = ir.Name(self._table.add(variable, value, is_users=bool(let)))
             if isinstance(body, ir.Ensemble) and kind != "score":
                 self._note_if_monotone(self._values[key].name, body, classes, index)
         return self._values[key]
@@ -126,8 +129,13 @@ class ModelValues:
         kind = type_of(_constant(classes[0]).value) if classes and index is None else "number"
         return ir.Choice(kind, map_rules(block, leaf))
 
-    def _raw_scores(self, ensemble: ir.Ensemble, title: str) -> list[ir.Name]:
-        if id(ensemble) not in self._scores:
+    def _raw_scores(
+        self, ensemble: ir.Ensemble, title: str, let: str | None = None
+    ) -> list[ir.Name]:
+        if id(ensemble) not in self._scores and let and len(ensemble.scoring.start) == 1:
+            name = self._table.add(ir.Input(let, "number"), ir.RawScore(ensemble, 0), is_users=True)
+            self._scores[id(ensemble)] = [ir.Name(name)]
+        elif id(ensemble) not in self._scores:
             self._scores[id(ensemble)] = [
                 self._table.named(ir.RawScore(ensemble, index), f"{title} score")
                 for index in range(len(ensemble.scoring.start))

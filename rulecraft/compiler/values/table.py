@@ -24,7 +24,7 @@ class LetTable:
 
     def add(self, variable: ir.Input, value: ir.Expression, is_users: bool = False) -> str:
         """The value's name: with `is_users` that of the variable, and else one made from it."""
-        if isinstance(value, ir.Name) and not is_users:
+        if isinstance(value, ir.Name) and (not is_users or value.name == variable.name):
             return value.name
         # Blocks are too large and too deep to be hashed. Their makers keep track of them.
         key = None if isinstance(value, ir.Choice | ir.RawScore) else (variable.type, value)
