@@ -128,7 +128,19 @@ def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
             inputs.append((at, guess_input(table, at, kind)))
     if not inputs:
         raise DataError(f"{table.source.name} has no column to learn from, besides the target.")
+    _note_case_twins(names, [at for at, _ in inputs])
     return inputs
+
+
+def _note_case_twins(names: Sequence[str], positions: Sequence[int]) -> None:
+    """A database renames the second of `n` and `N`, and then takes both names for the first."""
+    first_named = {name.lower(): name for name in reversed(names)}
+    for name in (names[at] for at in positions):
+        if (twin := first_named[name.lower()]) != name:
+            _log.warning(
+                f"The columns {twin!r} and {name!r} differ only in case, which most databases "
+                "ignore. For SQL, rename one, or say which column it is there with --column."
+            )
 
 
 def _target(table: OpenTable, at: int, task: Task | None) -> Input:

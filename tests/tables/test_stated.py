@@ -64,6 +64,12 @@ def test_points_that_mark_thousands_are_pointed_out(trained, caplog):
     assert "the point in '3.750' marks thousands" in caplog.text
 
 
+def test_names_that_a_database_would_confuse_are_pointed_out(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("n,N,y\n1,2,a\n")
+    read_training(tmp_path / "t.csv", ReadOptions(), Roles("y", ignore=["n"]))
+    assert "'n' and 'N' differ only in case" in caplog.text
+
+
 def test_parquet_has_its_own_null_and_lists_nothing(tmp_path):
     table = pa.table({"x": ["NA", "", None, " a"] * 5, "y": [1, 2] * 10})
     pyarrow.parquet.write_table(table, tmp_path / "t.parquet")

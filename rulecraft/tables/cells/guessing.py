@@ -31,6 +31,7 @@ _MONEY_OR_SHARE = rf"[+-]?[$€£¥₩₹] ?(?:{NUMBER})|(?:{NUMBER})\pZ?[$€£
 _QUANTITY = rf"(?:{NUMBER})\pZ?[^\d.,+-][^\d]{{0,11}}"
 # Digits with letters before them, or with a last letter that is no usual unit: A/5 211, 1204B.
 _LETTERED_CODE = r"[a-z].*\d.*|\d+-?[a-fijn-rt-z]"
+_BAND = r"\d+ ?(?:\+|or more|or less|以上|以下)|[<>]=? ?\d+|\d+ ?[-~] ?\d+"
 # Every whole number of up to this many digits is a double.
 _EXACT_DIGITS = 15
 _ORDINAL = r"\d+(?:st|nd|rd|th)\b.*"
@@ -52,7 +53,7 @@ def guess_type(cells: Cells, has_schema: bool) -> InputType:
     if not counts.any():
         return "text"
     if _mostly(_number_like(values, counts), counts):
-        if _are_serial_numbers(values, counts):
+        if _are_serial_numbers(values, counts) or _are_bands(values, counts):
             return "text"
         return "text" if _holds_codes(cells, tidy(cells.values)) else "number"
     if _mostly(look_like_dates(values), counts):
@@ -109,6 +110,13 @@ def _are_serial_numbers(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> b
         and (codes | plain).sum() >= 0.95 * n_values
         and n_values >= 0.7 * counts.sum()
     )
+
+
+def _are_bands(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> bool:
+    """Whether a few values are the answers to a question such as "How many?": 0, 1, 2, 3+."""
+    bands, n_values = matching(values, _BAND), np.count_nonzero(counts)
+    are_answers = (bands | matching(values, r"\d+")).sum() == n_values
+    return bool(n_values <= FEW_VALUES and bands.any() and are_answers)
 
 
 def _holds_codes(cells: Cells, values: pa.ChunkedArray) -> bool:
