@@ -26,7 +26,14 @@ def _models():
     models["boosting, 50 of depth 5"] = ensemble.GradientBoostingClassifier(**boosted).fit(
         table.X, table.y
     )
+    # Up to 256 rules, the SQL is written for the reader, and must still keep up with orbital's.
+    for size in (32, 250):
+        small = tree.DecisionTreeClassifier(max_leaf_nodes=size, random_state=0)
+        models[f"tree, {size} rules"] = small.fit(table.X, table.y)
     regressors = {
+        "regression tree, 250 rules": tree.DecisionTreeRegressor(
+            max_leaf_nodes=250, random_state=0
+        ),
         "regression tree, depth 10": tree.DecisionTreeRegressor(max_depth=10, random_state=0),
         "regression boosting, 50 of depth 5": ensemble.GradientBoostingRegressor(**boosted),
     }

@@ -216,6 +216,13 @@ def test_names_that_an_engine_would_mangle_are_refused(dialect, names, reason):
         _rules([f"`{name}`: number" for name in names], body).to_sql("t", dialect)
 
 
+def test_an_input_that_an_untested_one_would_hide_must_be_mapped():
+    rules = _rules(["n: number", "N: number"], 'if N > 0 then "a"')
+    with pytest.raises(UnsupportedError, match="--column"):
+        rules.to_sql("t")
+    assert 't."N_1"' in rules.to_sql("t", columns={"N": "N_1"})
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from rulecraft.emit.sql.dialect import EXTRA_STAGES, Dialect
 from rulecraft.emit.sql.lets import write_lets
-from rulecraft.emit.sql.names import Aliases, check_distinct, quote
+from rulecraft.emit.sql.names import Aliases, quote
 from rulecraft.emit.sql.outputs import Wanted, results
 from rulecraft.emit.sql.stages import Stage, TooManyCopies
 from rulecraft.emit.sql.survey import Survey
@@ -131,7 +131,6 @@ class _Layout:
         self._request = request
         self._dialect = dialect = request.dialect
         facts, columns = request.facts, request.columns
-        check_distinct(dialect, columns.values())
         reserved = [*facts.variables, *columns.values()]
         aliases = Aliases(dialect, request.names if taken is None else taken, reserved, prefix)
         self.alias = aliases.table("t")

@@ -94,8 +94,9 @@ def scoring_select(
     if keeps_all and len(keep) > 1:
         raise ParameterError("keep (--keep) is either * or the names of columns, not both.")
     names = _result_names(dialect, facts.model, [] if keeps_all else keep, wanted, naming)
+    mapped = _mapped(dialect, facts, columns)
     is_filtered = is_view or not facts.is_large
-    request = Request(dialect, facts, source, _mapped(facts, columns), wanted, names, is_filtered)
+    request = Request(dialect, facts, source, mapped, wanted, names, is_filtered)
     return select_keeping_all(request) if keeps_all else select_keeping(request, keep), names
 
 
@@ -116,8 +117,7 @@ def emit_sql_expression(
             f"These rules need stages in {engine.title}, which a bare expression cannot have: "
             "it would repeat their trees or add up too many. Ask for the whole SELECT."
         )
-    mapped = _mapped(facts, columns)
-    check_distinct(engine, mapped.values())
+    mapped = _mapped(engine, facts, columns)
     for name in () if alias else mapped.values():
         if engine.identity(name) in engine.bare_functions:
             raise UnsupportedError(
@@ -133,7 +133,7 @@ def emit_sql_expression(
     return finished(rules, facts, engine, sql)
 
 
-def _mapped(facts: Survey, columns: Mapping[str, str] | None) -> dict[str, str]:
+def _mapped(dialect: Dialect, facts: Survey, columns: Mapping[str, str] | None) -> dict[str, str]:
     """The column of each input that the rules need."""
     columns, known = columns or {}, [column.name for column in facts.model.inputs]
     if not isinstance(columns, Mapping) or not all(isinstance(x, str) for x in columns.values()):
@@ -144,7 +144,13 @@ def _mapped(facts: Survey, columns: Mapping[str, str] | None) -> dict[str, str]:
                 f"columns (--column) maps {name!r}, which is no input of these rules."
                 f"{did_you_mean(str(name), known)}"
             )
-    return {name: columns.get(name, name) for name in facts.inputs}
+    mapped = {name: columns.get(name, name) for name in facts.inputs}
+    check_distinct(dialect, mapped.values())
+    # Of a file's columns `n` and `N`, a loader renames the second. Its name then finds the first.
+    first = {dialect.identity(name): name for name in reversed(known)}
+    for name in mapped.keys() - columns.keys():
+        check_distinct(dialect, [first[dialect.identity(name)], name])
+    return mapped
 
 
 def _result_names(
