@@ -32,15 +32,17 @@ _OPTIONS = (
 )
 
 
-def source_options(*, required: bool) -> Callable[[Command], Command]:
+def source_options(*, required: bool, reads_sample: bool = False) -> Callable[[Command], Command]:
     """Adds --url, --table and --query. The command's `data` is then a path, a `Table`, or unless
-    `required` None. It goes below `table_options`, whose `reading` it needs."""
+    `required` None. It goes below `table_options`, whose `reading` applies only to a file, or
+    with `reads_sample` also to the sample that is drawn from a table."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_source(*args: Any, **given: Any) -> None:
-            place = [given.pop(name) for name in ("url", "table", "query")]
-            given["data"] = chosen_source(given["data"], *place, reading=given["reading"])
+            url, table, query = (given.pop(name) for name in ("url", "table", "query"))
+            reading = ReadOptions() if reads_sample else given["reading"]
+            given["data"] = chosen_source(given["data"], url, table, query, reading)
             if required and given["data"] is None:
                 raise click.UsageError("Give DATA, or --url with --table or --query.")
             command(*args, **given)
