@@ -53,7 +53,7 @@ def load_rules(paths: Iterable[Path]) -> tuple[list[Rules], list[str]]:
     return rules, [*map(str, filter(is_decision_table, paths)), *loader.files]
 
 
-def require_data(data: str | None, **options: object) -> None:
+def require_data(data: object, **options: object) -> None:
     for name, value in options.items():
         if data is None and value is not None:
             raise ParameterError(f"--{name} needs --data.")

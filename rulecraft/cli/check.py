@@ -1,6 +1,7 @@
 """`rulecraft check`"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,8 +15,12 @@ from rulecraft.cli.audit_options import (
     write_audit,
 )
 from rulecraft.cli.output import FINDING, json_option, model_argument
+from rulecraft.cli.source_options import source_options
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from rulecraft.evidence.sources import RemoteTable
 
 
 @click.command("check", cls=TableCommand)
@@ -42,9 +47,10 @@ from rulecraft.tables.options import ReadOptions
 @budget_option
 @json_option
 @table_options
+@source_options(required=False)
 def command(
     model: Path,
-    data: str | None,
+    data: "str | RemoteTable | None",
     target: str | None,
     increasing: tuple[str, ...],
     decreasing: tuple[str, ...],
@@ -63,11 +69,15 @@ def command(
     """
     require_data(data, target=target)
     (rules,), _ = load_rules([model])
-    table = None if data is None else read_for(data, reading, rules, labelled=True, target=target)
+    X: Any = data
+    y: Any = target
+    if isinstance(data, str):
+        table = read_for(data, reading, rules, labelled=True, target=target)
+        X, y = table.data, table.labels
     result = check(
         rules,
-        table and table.data,
-        table and table.labels,
+        X,
+        y,
         budget=budget,
         increasing=increasing,
         decreasing=decreasing,

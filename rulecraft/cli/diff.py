@@ -1,7 +1,7 @@
 """`rulecraft diff`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,9 @@ from rulecraft.cli.audit_options import (
     write_audit,
 )
 from rulecraft.cli.output import FINDING, json_option, protect_inputs
+from rulecraft.cli.source_options import source_options
 from rulecraft.cli.table_options import TableCommand, table_options
+from rulecraft.errors import ParameterError
 from rulecraft.ir import Block
 from rulecraft.rules import Rules
 from rulecraft.tables.options import ReadOptions
@@ -22,6 +24,7 @@ from rulecraft.tables.options import ReadOptions
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from rulecraft.evidence.sources import RemoteTable
     from rulecraft.tables.reading import Table
 
 
@@ -53,10 +56,11 @@ if TYPE_CHECKING:
 @budget_option
 @json_option
 @table_options
+@source_options(required=False)
 def command(
     old: Path,
     new: Path,
-    data: str | None,
+    data: "str | RemoteTable | None",
     target: str | None,
     positive: str | None,
     rows: Path | None,
@@ -77,14 +81,20 @@ def command(
     """
     require_data(data, rows=rows, target=target, positive=positive)
     (before, after), files = load_rules([old, new])
-    protect_inputs(rows, data, *files)
     table = None
-    if data is not None:
+    X: Any = data
+    y: Any = target
+    if isinstance(data, str):
+        protect_inputs(rows, data, *files)
         labelled = len(after.classes) == 2 or target is not None
         table = read_for(
             data, reading, after, old=before, labelled=labelled, target=target, any_outcome=True
         )
-    X, y = table and table.data, table and table.labels
+        X, y = table.data, table.labels
+    elif rows is not None:
+        raise ParameterError(
+            "--rows needs the rows themselves, so it takes a file that fits in memory."
+        )
     result = diff(before, after, X, y, positive=positive, limit=limit, budget=budget)
     if rows is not None and table is not None:
         from rulecraft.tables.writing import write_table

@@ -165,3 +165,24 @@ def test_the_command_writes_the_changed_rows(tmp_path):
     assert pd.read_csv(rows).empty
     assert run_cli("diff", old, new, "--data", rows, "--rows", rows).exit_code == 2
     assert run_cli("diff", old, new, "--rows", rows).exit_code == 2
+
+
+def test_a_table_in_a_database_gives_what_the_file_gives(tmp_path):
+    import duckdb
+
+    rules, table = learned(target="sex", max_depth=2)
+    old, new, data = tmp_path / "old.rules", tmp_path / "new.rules", tmp_path / "d.parquet"
+    rules.save(old)
+    learned(target="sex", max_depth=3)[0].save(new)
+    table.to_parquet(data)
+    with duckdb.connect(tmp_path / "d.db") as connection:
+        connection.execute("CREATE TABLE t AS SELECT * FROM read_parquet(?)", [str(data)])
+    remote = "--url", f"duckdb:///{tmp_path / 'd.db'}", "--table", "t"
+    for command, keys in (
+        (["diff", old, new], ["changed_rows", "probability_rows", "positive"]),
+        (["check", new], ["rows", "accuracy", "rules", "findings"]),
+    ):
+        runs = (run_cli(*command, *place, "--json") for place in (remote, ["--data", data]))
+        there, here = (json.loads(run.stdout) for run in runs)
+        assert [there[key] for key in keys] == [here[key] for key in keys] and there[keys[0]]
+        assert sorted(map(str, there.get("swaps", []))) == sorted(map(str, here.get("swaps", [])))

@@ -7,14 +7,15 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rulecraft.analysis.check.inquiry import Inquiry
-from rulecraft.analysis.check.result import CheckResult, Finding
+from rulecraft.analysis.check.result import CheckResult, Finding, RuleTally
 from rulecraft.analysis.places import Place
 from rulecraft.emit.wording import listed, spell_counts
 from rulecraft.errors import DataError
-from rulecraft.evidence.tally import RuleTally, tally, true_values
+from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.outcomes import has_column
+from rulecraft.evidence.sources import RemoteTable
+from rulecraft.evidence.summary import Summariser, Summary, Totals, split_by, total, totals_by
 from rulecraft.frames.encoding import empty_columns
 from rulecraft.ir import Ensemble, Label, Outcome
 from rulecraft.ir.spelling import spell_name, spell_value
@@ -31,33 +32,56 @@ def with_data(
     result: CheckResult, inquiry: Inquiry, rules: RunnableModel, places: list[Place], X: Any, y: Any
 ) -> CheckResult:
     """`result` with what the rows show. Findings go to the inquiry."""
-    truth = true_values(rules.ir.target, X, y)
-    predicted = rules.predict(X)
-    result = replace(result, rows=len(predicted))
-    _check_columns(inquiry, rules, X)
-    if truth is not None and rules.classes and (known := np.not_equal(truth, np.array(None))).any():
-        _check_labels(inquiry, rules.classes, Counter(truth[known].tolist()))
-        result = replace(result, accuracy=float((truth[known] == predicted[known]).mean()))
+    summary, empty = _summarised(rules, X, y)
+    for name in empty:
+        message = f"The rules test {spell_name(name)}, but it is missing in every row of the data."
+        inquiry.findings.append(Finding("empty", message, relevant=(name,)))
+    if rules.classes:
+        outcomes = Counter({label: int(s.rows) for label, s in summary.outcome_totals().items()})
+        _check_labels(inquiry, rules.classes, outcomes)
+    accuracy = _tally(None, summary.cells, rules.classes).accuracy
+    result = replace(result, rows=summary.rows, accuracy=accuracy)
     if isinstance(rules.ir.body, Ensemble):
         return result
-    tallies = tally(rules, X, truth)
+    by_rule = split_by(summary.cells, lambda cell: cell.rule)
     named = [place for place in places if not place.is_gap]
-    seen = [tallies.get(place.name) or RuleTally(place.name, 0) for place in named]
+    seen = [_tally(place.name, by_rule.get(place.name, {}), rules.classes) for place in named]
     known_dead = {each.rule for each in inquiry.findings if each.kind == "dead"}
     for place, each in zip(named, seen, strict=True):
         if not each.rows and place.name not in known_dead:
             message = f"No row of the data reaches {place.name}."
             inquiry.information.append(inquiry.at(place, "unreached", message))
-    _check_evidence(inquiry, list(_records(named, seen)), rules.classes, len(predicted))
-    undecided = tallies[None].rows if None in tallies else 0
+    _check_evidence(inquiry, list(_records(named, seen)), rules.classes, summary.rows)
+    undecided = int(total(by_rule.get(None, {})).rows)
     return replace(result, rules=tuple(seen), rows_without_decision=undecided)
 
 
-def _check_columns(inquiry: Inquiry, rules: RunnableModel, X: Any) -> None:
+def _summarised(rules: RunnableModel, X: Any, y: Any) -> tuple[Summary, list[str]]:
+    """The rows by rule, decision and true label, and the tested columns that are empty."""
+    name = rules.ir.target.name
+    if isinstance(X, RemoteTable):
+        y = name if y is None and X.has_column(name) else y
+        return X.summary(rules, y, ranked=False), X.empty_inputs(rules)
+    y = name if y is None and has_column(X, name) else y
+    summariser = Summariser(rules.classes, rules.ir, ranked=False)
+    summariser.add(rules.evaluator.run(X), Batch(X, y))
     needed = [column.name for column in tested_inputs(rules.ir)]
-    for name in empty_columns(X, rules.inputs, needed):
-        message = f"The rules test {spell_name(name)}, but it is missing in every row of the data."
-        inquiry.findings.append(Finding("empty", message, relevant=(name,)))
+    return summariser.result(), empty_columns(X, rules.inputs, needed)
+
+
+def _tally(rule: str | None, cells: Totals, classes: list[Label]) -> RuleTally:
+    rows = int(total(cells).rows)
+    labelled = {cell: sums for cell, sums in cells.items() if cell.outcome is not None}
+    if not labelled:
+        return RuleTally(rule, rows)
+    if not classes:
+        known = total(labelled, lambda cell: cell.decision is not None)
+        rmse = math.sqrt(known.squared_error / known.rows) if known.rows else None
+        return RuleTally(rule, rows, rmse=rmse)
+    by_label = totals_by(labelled, lambda cell: cell.outcome)
+    counts = tuple([int(by_label[label].rows) if label in by_label else 0 for label in classes])
+    right = total(labelled, lambda cell: cell.outcome == cell.decision).rows
+    return RuleTally(rule, rows, counts, right / total(labelled).rows)
 
 
 def _check_labels(inquiry: Inquiry, classes: list[Label], totals: Counter[Label]) -> None:
@@ -103,19 +127,21 @@ def _check_evidence(
     inquiry: Inquiry, records: list[_Record], classes: list[Label], rows: int
 ) -> None:
     counts = [n for record in records for n in record.before]
-    total, reaching = sum(counts), sum(sum(record.now) for record in records)
-    same_size = total in (rows, reaching) and all(n == int(n) for n in counts)
-    same_table = same_size and _is_same_table(records, rows != reaching and total == rows)
+    recorded, reaching = sum(counts), sum(sum(record.now) for record in records)
+    same_size = recorded in (rows, reaching) and all(n == int(n) for n in counts)
+    same_table = same_size and _is_same_table(records, rows != reaching and recorded == rows)
     if records and not same_table:
         message = (
-            f"The evidence counts {counted(total, 'row')} and does not seem to come from this "
+            f"The evidence counts {counted(recorded, 'row')} and does not seem to come from this "
             f"table of {rows:,}, so it is stale only where it is off by more than chance."
         )
         inquiry.information.append(Finding("evidence", message))
     for place, before, now, by_label in records:
         stale = before != now if same_table else _shares_differ(before, now)
         if same_size and not stale:
-            stale = _shares_differ([sum(before), total - sum(before)], [sum(now), rows - sum(now)])
+            stale = _shares_differ(
+                [sum(before), recorded - sum(before)], [sum(now), rows - sum(now)]
+            )
         if stale:
             was, found = counted(before[0], "row"), f"{now[0]:,}"
             if by_label:

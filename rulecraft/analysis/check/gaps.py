@@ -26,7 +26,7 @@ _FINITE = set_of([(-sys.float_info.max, sys.float_info.max)])
 def check_gap(inquiry: Inquiry, gap: Place) -> None:
     """Lists regions with ordinary rows first, and then those that only unusual rows fall in."""
     box, formulas = gap.region.box, gap.region.formulas()
-    usual = _usual_values(inquiry.graph, box, formulas)
+    usual, n_before = _usual_values(inquiry.graph, box, formulas), len(inquiry.findings)
     with inquiry.question(gap, "whether every ordinary row gets a decision") as budget:
         if (ordinary := intersection(box, usual)) is not None:
             for found in _listed(
@@ -35,13 +35,28 @@ def check_gap(inquiry: Inquiry, gap: Place) -> None:
                 # That a value is an ordinary one goes without saying.
                 said = {n: v for n, v in found.box.items() if v != usual.get(n)}
                 said = {
-                    n: within(v, _FINITE) if usual.get(n) == _FINITE else v for n, v in said.items()
+                    n: _unbounded(v) if _is_finite(usual.get(n, PRESENT)) else v
+                    for n, v in said.items()
                 }
                 _report(inquiry, gap, found, said or found.box, unusual=False)
     with inquiry.question(gap, "whether missing and unseen values get a decision") as budget:
-        regions = _regions(inquiry, [*formulas, outside(usual)], box, budget)
+        listed = {name: PRESENT if _is_finite(values) else values for name, values in usual.items()}
+        regions = _regions(inquiry, [*formulas, outside(listed)], box, budget)
         for found in _listed(inquiry, gap, regions, True):
             _report(inquiry, gap, found, found.box, unusual=True)
+        # Infinite operands mostly repeat another gap, so they are shown only if there is none.
+        if listed != usual and len(inquiry.findings) == n_before:
+            for found in islice(_regions(inquiry, formulas, box, budget), 1):
+                _report(inquiry, gap, found, found.box, unusual=True)
+
+
+def _unbounded(values: ValueSet) -> ValueSet:
+    """The set without the cuts that only keep out the infinities."""
+    return within(values, _FINITE)
+
+
+def _is_finite(values: ValueSet) -> bool:
+    return bool(values.cuts) and values <= _FINITE
 
 
 def check_calculation(inquiry: Inquiry, rule: Place) -> None:

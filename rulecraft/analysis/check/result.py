@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulecraft.emit.wording import spell_example, spell_line, text_table
 from rulecraft.ir import Value
 from rulecraft.support.counting import counted
-
-if TYPE_CHECKING:
-    from rulecraft.evidence.tally import RuleTally
 
 _NOTES_SHOWN = 40
 
@@ -41,6 +38,24 @@ class Finding:
     def __str__(self) -> str:
         text = ": ".join(filter(None, [self.place, self.kind, self.message]))
         return f"{text}\n  for example: {self.short_example}" if self.short_example else text
+
+
+@dataclass(frozen=True)
+class RuleTally:
+    """`counts` (in the order of the classes), `accuracy` and `rmse` need true labels."""
+
+    rule: str | None
+    rows: int
+    counts: tuple[int, ...] | None = None
+    accuracy: float | None = None
+    rmse: float | None = None
+
+    @property
+    def quality(self) -> str:
+        """The accuracy or the error, as it is printed."""
+        if self.accuracy is not None:
+            return f"{self.accuracy:.1%}"
+        return "" if self.rmse is None else f"{self.rmse:,.5g}"
 
 
 @dataclass(frozen=True, repr=False)

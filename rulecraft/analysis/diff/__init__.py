@@ -24,7 +24,7 @@ from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.support.garbage import collector_paused
 
 if TYPE_CHECKING:
-    from rulecraft.analysis.diff.rows import RowComparison
+    from rulecraft.analysis.diff.counting import RowComparison
 
 __all__ = ["Change", "DiffResult", "Rename", "Side", "Swap", "Transition", "diff", "joint_inputs"]
 
@@ -64,10 +64,10 @@ def diff(
     comparison = _Comparison(old, new, limit, budget_steps(budget, old, new))
     if data is None:
         return comparison.result(None)
-    from rulecraft.analysis.diff import rows  # A proof needs no NumPy or numba.
+    from rulecraft.analysis.diff import counting  # A proof needs no NumPy or numba.
 
-    seen = rows.compare_rows(old, new, data)
-    return rows.with_counts(comparison.result(seen), seen, data, y, positive, new.ir.target)
+    seen = counting.compare_data(old, new, data, y)
+    return counting.with_counts(comparison.result(seen), seen, positive)
 
 
 class _Comparison:
@@ -118,7 +118,7 @@ class _Comparison:
             ("outputs", "output_changes", self.searches.outputs()),
             ("reasons", "reason_changes", self.searches.reasons()),
         ):
-            counts = None if seen is None else seen.kept_decision[kind]
+            counts = None if seen is None else seen.kept_decision(kind)
             fields[changes] = [
                 describe(
                     kind,
@@ -152,12 +152,13 @@ class _Comparison:
     def _add_built_examples(
         self, examples: dict[RulePair, _Row], unsure: Search, disputed: list[tuple[str, Value]]
     ) -> int:
-        from rulecraft.analysis.diff.rows import built_rows, compare_rows
+        from rulecraft.analysis.diff.counting import compare_rows
+        from rulecraft.analysis.diff.rows import built_rows
 
         inside = [(each.witness.box, self.solver.example(each.witness)) for each in unsure.found]
         rows = built_rows(self.old, self.new, self.solver.plain_row, inside, disputed)
         for pair, first in compare_rows(self.old, self.new, rows).firsts.items():
-            examples.setdefault(pair, rows[first.position])
+            examples.setdefault(pair, rows[first])
         return len(rows)
 
     def _change(
@@ -174,7 +175,7 @@ class _Comparison:
             "decision", old, new, self.versions, self.solver, witness, row, is_exact, rows
         )
         if change.example is None and seen is not None:
-            _, was, now = seen.firsts[pair]
+            was, now = (first := seen.change_in(pair)).was, first.now
             return replace(
                 change, old=replace(change.old, value=was), new=replace(change.new, value=now)
             )

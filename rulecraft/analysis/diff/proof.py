@@ -40,7 +40,7 @@ class Pairing:
         """The pairs in which each is the only rule of its version with these conditions."""
         repeats = Counter(self._old_paths)
         for at, path in enumerate(self._old_paths):
-            if repeats[path] == 1 and len(others := self._by_path.get(path, ())) == 1:
+            if repeats[path] == 1 and len(others := self._by_path.get(path, [])) == 1:
                 yield at, others[0]
 
     @cached_property
