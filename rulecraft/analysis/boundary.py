@@ -8,18 +8,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from rulecraft.analysis.edges import Edge, derived_edges, input_edges, pattern_edges
+from rulecraft.analysis.edges import Edge, derived_edges, function_edges, input_edges, pattern_edges
 from rulecraft.analysis.places import Place, Region, Source, places_of
 from rulecraft.analysis.regions import Budget, OutOfBudget, example_value
 from rulecraft.analysis.solver import Solver, Witness
 from rulecraft.analysis.solver.cases import Cases
 from rulecraft.analysis.solver.graph import Graph
+from rulecraft.analysis.solver.intervals import only
 from rulecraft.analysis.solver.scopes import Translation
 from rulecraft.compiler import executable
 from rulecraft.ir import Block, Choice, InputType, Model, RawScore, Use, Value
 from rulecraft.ir.logic import AllOf, Formula, Test, all_of, negation, tests_in
 from rulecraft.ir.reading import read_value
-from rulecraft.ir.values import MISSING, PRESENT, ValueSet
+from rulecraft.ir.values import PRESENT, ValueSet
 from rulecraft.ir.walk import blocks_of, results_of, uses_in, walk
 
 Row = dict[str, Value | None]
@@ -41,7 +42,7 @@ _OPERANDS: dict[InputType, list[Value | None]] = {
     "number": [3.0, 7.0, 41.0, 100.0, 2500.0, 65537.0, -11.0],
     "date": [date(2019, 12, 31), date(2020, 2, 29), date(2024, 3, 31), date(1969, 7, 20)],
 }
-_AWKWARD_OPERANDS: list[Value | None] = [None, 0.0, -7.0, 2.5, -0.1]
+_AWKWARD_OPERANDS = [None, 0.0, -7.0, 2.5, -0.1]
 
 
 @dataclass(frozen=True)
@@ -151,8 +152,8 @@ class _RowBuilder:
             yield self._row(witness)
             yield from self._calculation_rows(place, witness)
         for test, others in self._tests_of(place.formula) if place.formula is not None else ():
-            for name, only, cell in self._edges(test):
-                pinned = place.arriving.where(Test(name, only))
+            for name, values, cell in self._edges(test):
+                pinned = place.arriving.where(Test(name, values))
                 witness = self._witness(pinned.where(all_of(others))) if others else None
                 if (witness := witness or self._witness(pinned)) is not None:
                     yield self._row(witness, cell)
@@ -175,7 +176,8 @@ class _RowBuilder:
     def _edges(self, test: Test) -> list[Edge]:
         if (column := self.graph.inputs.get(test.input)) is not None:
             return input_edges(column, test.values)
-        return [*derived_edges(self.graph, test), *pattern_edges(self.graph, test.input)]
+        edges = derived_edges(self.graph, test) + pattern_edges(self.graph, test.input)
+        return edges + function_edges(self.graph, [test.input])
 
     def _calculation_rows(self, rule: Place, witness: Witness) -> Iterator[Row]:
         """More rows for a rule that computes something, with varied and awkward operands."""
@@ -183,12 +185,15 @@ class _RowBuilder:
         names = frozenset[str]().union(*map(self.graph.inputs_under, results))
         for _ in range(_ROWS_PER_CALCULATION if names else 0):
             yield self._row(witness)
+        edges = function_edges(self.graph, results)
         for name in sorted(names & self.operands):
             is_number = self.graph.inputs[name].type == "number"
-            for value in _AWKWARD_OPERANDS if is_number else [None]:
-                only = MISSING if value is None else ValueSet.of([value])
-                if (found := self._witness(rule.region.where(Test(name, only)))) is not None:
-                    yield self._row(found)
+            edges += [
+                Edge(name, only(each)) for each in (_AWKWARD_OPERANDS if is_number else [None])
+            ]
+        for name, values, _ in edges:
+            if (found := self._witness(rule.region.where(Test(name, values)))) is not None:
+                yield self._row(found)
 
     def marked(self, rows: list[Row]) -> list[Row]:
         """Each recorded cell, in some of the rows that hold what it stands for."""

@@ -2,12 +2,12 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rulecraft.analysis.solver.graph import Graph
 from rulecraft.analysis.solver.intervals import above, below, hull, member_of, only, set_of
-from rulecraft.analysis.solver.operations import Total
+from rulecraft.analysis.solver.operations import Binary, Order, Total, Unary
 from rulecraft.analysis.solver.texts import Pattern
 from rulecraft.ir import Input, Value
 from rulecraft.ir.logic import Test
@@ -17,7 +17,9 @@ from rulecraft.ir.values import DOMAINS, MISSING, ValueSet, after, before, posit
 _HIRAGANA, _KATAKANA = range(0x3041, 0x3097), range(0x30A1, 0x30F7)
 _OTHER_KANA = dict(zip([*_HIRAGANA, *_KATAKANA], [*_KATAKANA, *_HIRAGANA], strict=True))
 _WILDCARDS = str.maketrans("%_*?.", "xxxxx")
-_NEAR = 0.05  # As a share of the threshold.
+_FRACTIONS = ((-1.9, -1.1), (1.1, 1.9))
+_MOST_FUNCTIONS = 50
+_NEAR = (0.05, 0.01)  # As shares of the threshold.
 
 
 class Edge(NamedTuple):
@@ -82,8 +84,8 @@ def derived_edges(graph: Graph, test: Test) -> list[Edge]:
             sets.append(side := graph.tightened(name, side & possible))
             if (ends := hull(side)) is not None:
                 nearest = min(ends, key=lambda end: abs(end - literal))
-                reach = _NEAR * (abs(nearest) or 1.0)
-                sets.append(side & set_of([(nearest - reach, nearest + reach)]))
+                reaches = [share * (abs(nearest) or 1.0) for share in _NEAR]
+                sets += [side & set_of([(nearest - each, nearest + each)]) for each in reaches]
                 if not is_sum:  # Hitting one double with a sum of trees is a lottery.
                     sets.append(only(nearest))
     return [Edge(name, values) for values in dict.fromkeys(sets) if values & possible]
@@ -93,6 +95,24 @@ def _sides(threshold: float) -> Iterator[ValueSet]:
     yield set_of([(-math.inf, below(threshold))])
     yield only(threshold)
     yield set_of([(above(threshold), math.inf)])
+
+
+def function_edges(graph: Graph, names: Iterable[str]) -> list[Edge]:
+    """Both cases of each `min`, `max`, `abs`, `floor` and `ceil` on the way to these variables."""
+
+    def operands(name: str) -> tuple[str, ...]:
+        operation = graph.operations[name]
+        return operation.operands if isinstance(operation, Binary | Unary | Order) else ()
+
+    edges = []
+    for name in graph.cone(names, operands)[-_MOST_FUNCTIONS:]:
+        match graph.operations.get(name):
+            case Binary((left, right), "min" | "max"):
+                sides = (graph.comparison(left, op, right) for op in ("<", ">"))
+                edges += [Edge(side.input, side.values) for side in sides]
+            case Unary((argument,), "abs" | "floor" | "ceil"):
+                edges += [Edge(argument, set_of([run])) for run in _FRACTIONS]
+    return edges
 
 
 def pattern_edges(graph: Graph, name: str) -> list[Edge]:

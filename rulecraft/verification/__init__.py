@@ -1,34 +1,38 @@
 """Shows that every form of the rules gives the same answers, on rows made to catch faults."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rulecraft.analysis.boundary import Row, boundary_rows
-from rulecraft.errors import DataError
+from rulecraft.analysis.boundary import Boundary, Row, boundary_rows
+from rulecraft.emit.targets import TARGETS
+from rulecraft.errors import DataError, ParameterError, RulecraftError, did_you_mean
 from rulecraft.frames.encoding import row_values
-from rulecraft.ir import Ensemble, Model
-from rulecraft.ir.walk import blocks_of, rules_in, tested_inputs, uses_in
+from rulecraft.importers.imported import Imported
+from rulecraft.importers.source import source_rules
+from rulecraft.ir.walk import tested_inputs
 from rulecraft.runtime.arguments import require_count, require_rules
-from rulecraft.runtime.reference import Decision
 from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.support import progress
+from rulecraft.tables.options import ReadOptions
+from rulecraft.tables.reading import read_table
 from rulecraft.verification import targets
-from rulecraft.verification.answers import Answers, Shape
-from rulecraft.verification.engines import open_engine
-from rulecraft.verification.parting import parting_test
-from rulecraft.verification.result import Mismatch, TargetResult, Verification
+from rulecraft.verification.answers import Answers
+from rulecraft.verification.comparison import Comparison
+from rulecraft.verification.engines import LOCAL_ENGINES, Engine, open_engine
+from rulecraft.verification.inexact import inexact_note
+from rulecraft.verification.loaders import judge_loaders
+from rulecraft.verification.result import Mismatch, TableColumn, TargetResult, Verification
+from rulecraft.verification.sql_targets import run_on_integers, run_sql, whole_rows
+from rulecraft.verification.toolchains import require_toolchain
+from rulecraft.verification.user_tables import judge_table
 
-__all__ = ["Mismatch", "TargetResult", "Verification", "verify"]
+__all__ = ["Mismatch", "TableColumn", "TargetResult", "Verification", "verify"]
 
 DEFAULT_ENGINES = ("sqlite", "duckdb")
-_EXAMPLES_PER_TARGET = 3
-
-Run = Callable[[RunnableModel, Sequence[Row], Shape], Answers]
+SAMPLED_ROWS = 10_000
 
 
 def verify(
@@ -38,130 +42,147 @@ def verify(
     engines: Any = DEFAULT_ENGINES,
     *,
     max_rows: int | None = None,
+    languages: str | Sequence[str] = (),
+    table: str | Sequence[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    reading: ReadOptions | None = None,
 ) -> Verification:
     """Run built rows, and those of `data`, through every target and compare the answers.
 
-    `source` is the fitted model that the rules came from. Each of `engines` is a name, a
-    SQLAlchemy URL, an open connection or a SparkSession. `max_rows` caps the built rows.
+    source: the fitted model that the rules came from. Rows are built from its splits too.
+    data: a frame, or the path of a table. A file is also scored as DuckDB, SQLite and pandas
+        load it.
+    engines: names, SQLAlchemy URLs, open connections or SparkSessions.
+    max_rows: caps the built rows, and those sampled from `table`.
+    languages: the generated code to compile and run, besides Python.
+    table: a table on each URL or connection among `engines`. Nothing is then written there: its
+        columns are checked, and a sample of it is scored both ways.
+    columns: for `table`, the column of each input that has another name there.
     """
     require_rules("verify", rules)
     require_count("max_rows", max_rows)
-    given = [] if data is None else _given_rows(rules, data, whole=source is not None)
+    specs = engines if isinstance(engines, list | tuple) else [engines]
+    remote = [table is not None and not (isinstance(s, str) and s in LOCAL_ENGINES) for s in specs]
+    _require_table_options(rules, table, columns or {}, any(remote))
+    languages = [languages] if isinstance(languages, str) else list(dict.fromkeys(languages))
+    for language in languages:
+        require_toolchain(language)
     with ExitStack() as stack:
         # Opened first, so that a wrong name or URL fails before any long work.
-        specs = engines if isinstance(engines, list | tuple) else [engines]
         opened = [stack.enter_context(open_engine(spec)) for spec in specs]
-        built = boundary_rows(rules.executable, max_rows)
-        comparison = _Comparison(rules, given, built.rows)
-        runs: list[tuple[str, Run]] = [
-            ("rules as written", targets.run_reference),
-            ("re-parsed text", targets.run_text),
-            ("Python", targets.run_python),
-            *((engine.name, partial(targets.run_sql, engine=engine)) for engine in opened),
-        ]
-        if source is not None:
-            run = partial(
-                targets.run_source, source=source, data=data, expected=comparison.expected
-            )
-            runs.insert(0, ("source model", run))
-        results = [comparison.baseline()]
-        with progress.task("Verifying", len(runs)) as advance:
-            for name, run_target in runs:
-                results.append(comparison.judge(name, run_target))
-                advance(1)
-    return Verification(
-        tuple(results),
-        len(given),
-        len(built.rows),
-        comparison.n_rules,
-        results[0].rules_covered,
-        built.tests,
-        built.tests_probed,
-        built.sampled,
-    )
+        run = _Run(rules, source, data, reading or ReadOptions(), max_rows)
+        for engine in (each for each, is_remote in zip(opened, remote, strict=True) if is_remote):
+            assert table is not None
+            run.add_table(engine, table, columns or {}, max_rows or SAMPLED_ROWS)
+        local = [each for each, is_remote in zip(opened, remote, strict=True) if not is_remote]
+        unused = set(DEFAULT_ENGINES) - {engine.dialect for engine in opened} if opened else set()
+        return run.result(local, languages, unused)
 
 
-def _given_rows(rules: RunnableModel, data: Any, whole: bool) -> list[Row]:
-    if whole:  # The source may look at inputs that the rules do not.
-        # But a column that a Pipeline drops has no known type, and may not read as declared.
-        with suppress(DataError):
-            return row_values(data, rules.inputs)
-    return row_values(data, rules.inputs, [column.name for column in tested_inputs(rules.ir)])
+def _require_table_options(
+    rules: RunnableModel, table: object, columns: Mapping[str, str], has_database: bool
+) -> None:
+    if table is not None and not has_database:
+        raise ParameterError("table (--table) needs a database: give its URL (--url).")
+    if columns and table is None:
+        raise ParameterError("columns (--column) needs a table (--table).")
+    names = [column.name for column in rules.inputs]
+    for name in columns.keys() - names:
+        raise ParameterError(f"The rules have no input {name!r}.{did_you_mean(name, names)}")
 
 
-class _Comparison:
-    """The evaluator's answers, against which each target is judged."""
+class _Run:
+    def __init__(
+        self,
+        rules: RunnableModel,
+        source: Any,
+        data: Any,
+        reading: ReadOptions,
+        max_rows: int | None,
+    ) -> None:
+        self.rules, self.source, self.reading = rules, source, reading
+        self.path = self.file = None
+        if isinstance(data, str | os.PathLike):
+            evaluator = rules.evaluator
+            needed = evaluator.needed if source is None else None
+            self.path, self.file = data, read_table(data, reading, evaluator.inputs, needed=needed)
+            data = self.file.data
+        self.data = data
+        self.notes = [note] if (note := inexact_note(rules.executable)) else []
+        self.built = boundary_rows(rules.executable, max_rows)
+        self.given = [] if data is None else self._given_rows()
+        made = [*self.built.rows, *self._source_rows(self.built, max_rows), *self.built.marked_rows]
+        self.comparison = Comparison(rules, self.given + made, len(self.given))
+        self.table_results: list[TargetResult] = []
+        self.columns: list[TableColumn] = []
 
-    def __init__(self, rules: RunnableModel, given: list[Row], built: list[Row]) -> None:
-        self.rules, self.rows, self.n_given = rules, given + built, len(given)
-        self.shape = _shape_of(rules.executable)
-        predictions = rules.evaluator.run(self.rows)
-        self.expected = targets.from_predictions(predictions, self.shape)
-        per_block = [list(rules_in(block)) for block in blocks_of(rules.executable)]
-        # For each row and block, a number for the rule that it reaches; -1 for none.
-        self.reached: NDArray[Any]
-        if self.expected.rule is None:
-            sizes = [len(block) for block in per_block]
-            self.n_rules = sum(sizes)
-            self.reached = predictions.leaves() + np.cumsum([0, *sizes[:-1]])
-        else:
-            names = dict.fromkeys(rule.name for rule in per_block[0] if rule.name)
-            numbers = {name: number for number, name in enumerate(names)}
-            self.n_rules = len(numbers)
-            self.reached = np.array([numbers.get(name, -1) for name in self.expected.rule], int)
+    def _given_rows(self) -> list[Row]:
+        inputs = self.rules.inputs
+        if self.source is not None:  # It may look at inputs that the rules do not.
+            # But a column that a Pipeline drops has no known type, and may not read as declared.
+            with suppress(DataError):
+                return row_values(self.data, inputs)
+        return row_values(self.data, inputs, [c.name for c in tested_inputs(self.rules.ir)])
 
-    def baseline(self) -> TargetResult:
-        return TargetResult("evaluator", len(self.rows), rules_covered=self._covered(slice(None)))
-
-    def judge(self, target: str, run: Run) -> TargetResult:
+    def _source_rows(self, own: Boundary, max_rows: int | None) -> list[Row]:
+        """Rules that have lost a split have no row at it, so the source's splits get theirs."""
+        if self.source is None or isinstance(self.source, Imported):  # The rules were just made.
+            return []
         try:
-            found = run(self.rules, self.rows, self.shape)
-        except Exception as error:  # A target that cannot run is a finding, whatever the cause.
-            return TargetResult(target, 0, error=f"{type(error).__name__}: {error}")
-        positions = np.arange(len(self.rows)) if found.positions is None else found.positions
-        differences = self.shape.differences(self.expected, found)
-        wrong = np.flatnonzero(np.any(list(differences.values()), axis=0))
-        examples = []
-        for at in wrong[:_EXAMPLES_PER_TARGET]:
-            what = next(what for what, differs in differences.items() if differs[at])
-            examples.append(self._mismatch(int(positions[at]), what, found.only(int(at))))
-        return TargetResult(
-            target,
-            len(positions),
-            len(wrong),
-            len(self.rows) - len(positions),
-            self._covered(positions),
-            tuple(examples),
-            note=found.note,
+            rows = boundary_rows(source_rules(self.source, self.rules.ir, self.data), max_rows).rows
+        except RulecraftError as error:
+            self.notes.append(f"No row was built from the source's own splits. {error}")
+            return []
+        if rows == own.rows:
+            return []
+        return [own.rows[0] | row for row in rows]
+
+    def add_table(self, engine: Engine, table: Any, renamed: Mapping[str, str], size: int) -> None:
+        result, columns = judge_table(self.rules, engine, table, renamed, size)
+        self.table_results.append(result)
+        self.columns += columns
+
+    def result(self, engines: list[Engine], languages: list[str], unused: set[str]) -> Verification:
+        comparison, built = self.comparison, self.built
+        results = [comparison.baseline()]
+        runs = list(self._runs(engines, languages))
+        with progress.task("Verifying", len(runs)) as advance:
+            for name, judging, run in runs:
+                arguments = self.rules, judging.rows, judging.shape
+                results.append(judging.judge(name, partial(run, *arguments)))
+                advance(1)
+        if self.path is not None and self.file is not None and self.given:
+            results += judge_loaders(comparison, self.path, self.reading, self.file, unused)
+        return Verification(
+            (*results, *self.table_results),
+            len(self.given),
+            len(comparison.rows) - len(self.given),
+            comparison.n_rules,
+            results[0].rules_covered,
+            built.tests,
+            built.tests_probed,
+            built.sampled,
+            () if self.file is None else tuple(map(str, self.file.folds)),
+            tuple(self.columns),
+            tuple(self.notes),
         )
 
-    def _covered(self, positions: NDArray[np.intp] | slice) -> int:
-        seen = np.zeros(self.n_rules + 1, np.bool_)
-        seen[self.reached[positions]] = True
-        return int(seen[:-1].sum())
-
-    def _mismatch(self, position: int, what: str, found: Answers) -> Mismatch:
-        def is_found(decision: Decision) -> bool:
-            differences = self.shape.differences(self.shape.answers([decision]), found)
-            return not np.any(list(differences.values()))
-
-        row, built = self.rows[position], position - self.n_given
-        return Mismatch(
-            f"data row {position + 1}" if built < 0 else f"built row {built + 1}",
-            row,
-            what,
-            getattr(self.expected.only(position), what).tolist()[0],
-            getattr(found, what).tolist()[0],
-            parting_test(self.rules.executable, row, is_found),
-        )
-
-
-def _shape_of(executable: Model) -> Shape:
-    bodies = [executable.body, *(use.model.body for use in uses_in(executable))]
-    links = {body.scoring.link for body in bodies if isinstance(body, Ensemble)}
-    body = executable.body
-    return Shape(
-        n_classes=len(executable.target.classes),
-        n_scores=len(body.scoring.start) if isinstance(body, Ensemble) else 0,
-        uses_exp=bool(links & {"logistic", "softmax", "exp"}),
-    )
+    def _runs(
+        self, engines: list[Engine], languages: list[str]
+    ) -> Iterator[tuple[str, Comparison, Callable[..., Answers]]]:
+        main = self.comparison
+        if self.source is not None:
+            options = {"source": self.source, "data": self.data, "expected": main.expected}
+            yield "source model", main, partial(targets.run_source, **options)
+        yield "rules as written", main, targets.run_reference
+        yield "re-parsed text", main, targets.run_text
+        yield "Python", main, targets.run_python
+        for language in (each for each in languages if each != "python"):
+            yield TARGETS[language].title, main, partial(targets.run_language, language=language)
+        whole = whole_rows(self.rules, self.built.rows) if engines else []
+        on_integers = Comparison(self.rules, whole, 0) if whole else None
+        for engine in engines:
+            yield engine.name, main, partial(run_sql, engine=engine)
+            if on_integers is not None:
+                name = f"{engine.name}, integer columns"
+                yield name, on_integers, partial(run_on_integers, engine=engine)

@@ -5,6 +5,7 @@ from typing import Any
 
 from rulecraft.emit.wording import spell_row, text_table
 from rulecraft.ir import Value
+from rulecraft.ir.spelling import spell_name
 
 
 @dataclass(frozen=True)
@@ -13,10 +14,10 @@ class Mismatch:
 
     origin: str  # "data row 3" or "built row 17", counting from 1.
     row: dict[str, Value | None]
-    what: str  # "prediction", "rule", "scores" or "probabilities"
+    what: str  # "prediction", "rule", "scores", "probabilities", "output limit" or "reason 1"
     expected: Any
     found: Any
-    test: str | None  # The test where the paths part, if one test explains the answer.
+    test: str | None  # The test where the paths diverge, if one test explains the answer.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ class TargetResult:
 
 
 @dataclass(frozen=True)
+class TableColumn:
+    """A column of the user's table, beside the input that it feeds."""
+
+    name: str
+    input_type: str
+    column_type: str | None  # As the engine names it. None if the table lacks the column.
+    fault: str | None
+
+
+@dataclass(frozen=True)
 class Verification:
     targets: tuple[TargetResult, ...]
     data_rows: int
@@ -47,10 +58,13 @@ class Verification:
     sampled: bool
     # Spellings in a data file that rulecraft read as known ones, and that SQL and Python will not.
     spellings: tuple[str, ...] = ()
+    columns: tuple[TableColumn, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
-        return all(target.ok for target in self.targets) and not self.spellings
+        has_fault = self.spellings or any(column.fault for column in self.columns)
+        return all(target.ok for target in self.targets) and not has_fault
 
     @property
     def mismatches(self) -> int:
@@ -66,6 +80,14 @@ class Verification:
         lines = [*self._coverage(), "", *self._table()]
         for target in self.targets:
             lines += _details(target)
+        if self.columns:
+            rows = [
+                [spell_name(c.name), c.input_type, c.column_type or "", c.fault or ""]
+                for c in self.columns
+            ]
+            lines += ["", *text_table([["Column", "Input", "Type", ""], *rows], "<<<<")]
+        if self.notes:
+            lines += ["", *self.notes]
         if self.spellings:
             lines += ["", "Generated Python and SQL compare exactly, so they would miss these:"]
             lines += [f"  {spelling}" for spelling in self.spellings]
@@ -88,7 +110,7 @@ class Verification:
     def _table(self) -> list[str]:
         rows = [["Target", "Rows", "Mismatches", "Rules covered"]]
         for each in self.targets:
-            mismatches = f"{each.mismatches:,}" if each.error is None else "not run"
+            mismatches = f"{each.mismatches:,}" if each.rows else "not run"
             rows.append([each.target, f"{each.rows:,}", mismatches, f"{each.rules_covered:,}"])
         return text_table(rows, "<>>>")
 
@@ -99,6 +121,6 @@ def _details(target: TargetResult) -> list[str]:
         lines += [
             f"{target.target}, {each.origin}: {each.what} {each.found!r}, not {each.expected!r}",
             f"  row: {spell_row(each.row)}",
-            f"  the paths part at: {each.test}" if each.test else "  no single test explains it",
+            f"  the paths diverge at: {each.test}" if each.test else "  no single test explains it",
         ]
     return ["", *lines] if lines else []

@@ -1,36 +1,28 @@
-"""Runs rows through each form of the rules."""
+"""Runs rows through the source model, the plain evaluator, the rule text and generated code."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rulecraft.analysis.boundary import Row
+from rulecraft.emit.columns import OutputNames
 from rulecraft.emit.text import emit_text
 from rulecraft.importers.source import ask_source
 from rulecraft.ir import Condition
+from rulecraft.ir.linking import file_links
 from rulecraft.ir.logic import atoms_in
-from rulecraft.ir.walk import tested_inputs, uses_in
+from rulecraft.ir.reading import read_value
+from rulecraft.ir.walk import tested_inputs
 from rulecraft.parser import parse_model
 from rulecraft.runtime import reference
-from rulecraft.runtime.evaluator import Predictions
 from rulecraft.runtime.reference import Decision
 from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.verification.answers import Answers, Shape
-from rulecraft.verification.engines import Engine
+from rulecraft.verification.toolchains import can_hold, run_code
 
 # The plain evaluator takes about a microsecond for each.
 _MOST_REFERENCE_TESTS = 2_000_000
-
-
-def from_predictions(predictions: Predictions, shape: Shape) -> Answers:
-    return Answers(
-        shape.predictions(predictions.values().tolist()),
-        predictions.probabilities() if shape.n_classes else None,
-        None if shape.n_scores else predictions.rules(),
-        predictions.scores().reshape(-1, shape.n_scores) if shape.n_scores else None,
-    )
 
 
 def run_reference(rules: RunnableModel, rows: Sequence[Row], shape: Shape) -> Answers:
@@ -53,9 +45,9 @@ def run_reference(rules: RunnableModel, rows: Sequence[Row], shape: Shape) -> An
 
 
 def run_text(rules: RunnableModel, rows: Sequence[Row], shape: Shape) -> Answers:
-    used = {use.path: use.model for use in uses_in(rules.ir)}
+    used = {link.path: link.model for link in file_links(rules.ir)}
     parsed = RunnableModel(parse_model(emit_text(rules.ir), "The rule text", used.__getitem__))
-    return from_predictions(parsed.evaluator.run(rows), shape)
+    return shape.from_predictions(parsed.evaluator.run(rows))
 
 
 def run_python(rules: RunnableModel, rows: Sequence[Row], shape: Shape) -> Answers:
@@ -65,43 +57,38 @@ def run_python(rules: RunnableModel, rows: Sequence[Row], shape: Shape) -> Answe
 
     def decision(row: Row) -> Decision:
         shares = module["predict_proba"](row) if classes else None
+        whole = module["decide"](row) if shape.outputs or shape.n_reasons else {}
         return Decision(
             module["predict"](row),
             tuple([shares[label] for label in classes]) if shares else None,
             None if shape.n_scores else module["predict_rule"](row),
             module["predict_scores"](row) if shape.n_scores else None,
+            whole,
+            _reasons_in(whole, shape),
         )
 
     return shape.answers([decision(row) for row in rows])
 
 
-def run_sql(rules: RunnableModel, rows: Sequence[Row], shape: Shape, engine: Engine) -> Answers:
-    inputs = tested_inputs(rules.executable)
-    held = [at for at, row in enumerate(rows) if all(engine.can_hold(row[c.name]) for c in inputs)]
+def run_language(rules: RunnableModel, rows: Sequence[Row], shape: Shape, language: str) -> Answers:
+    """Compiles the generated code with the toolchain on the PATH, and runs it."""
+    names = [column.name for column in tested_inputs(rules.ir)]
+    held = [at for at, row in enumerate(rows) if all(can_hold(language, row[n]) for n in names)]
+    share_keys = OutputNames().probabilities(rules.classes)
 
-    def statement(table: Any, id_column: str) -> str:
-        return rules.to_sql(
-            table,
-            engine.dialect,
-            keep=[id_column],
-            proba=shape.n_classes > 0,
-            rule=not shape.n_scores,
-            scores=shape.n_scores > 0,
-            # Labels such as "a" and "A" would make the usual names collide.
-            proba_columns=[f"p_{index}" for index in range(shape.n_classes)],
-        )
+    def decision(found: dict[str, Any]) -> Decision:
+        shares = tuple([found[key] for key in share_keys])
+        value, reasons = found["prediction"], _reasons_in(found, shape)
+        return Decision(value, shares, found.get("rule"), found.get("scores"), found, reasons)
 
-    def decision(value: Any, *rest: Any) -> Decision:
-        shares, last = rest[: shape.n_classes], rest[shape.n_classes :]
-        if shape.n_scores:
-            return Decision(value, shares, None, last)
-        return Decision(value, shares, last[0])
-
-    results = engine.run(inputs, [rows[at] for at in held], statement)
+    results = run_code(rules, language, [rows[at] for at in held])
     skipped = len(rows) - len(held)
-    note = f"{skipped:,} rows hold a value that this engine cannot store." if skipped else None
-    decisions = [decision(*result) for result in results]
-    return shape.answers(decisions, positions=np.array(held, np.intp), note=note)
+    note = f"{skipped:,} rows hold a value that this language cannot take." if skipped else None
+    return shape.answers(list(map(decision, results)), positions=np.array(held, np.intp), note=note)
+
+
+def _reasons_in(decided: Mapping[str, Any], shape: Shape) -> tuple[str, ...]:
+    return tuple([decided[f"reason_{at}"] for at in range(1, shape.n_reasons + 1)])
 
 
 def run_source(
@@ -112,34 +99,25 @@ def run_source(
     data: Any,
     expected: Answers,
 ) -> Answers:
-    said = ask_source(source, rules.inputs, rows, data, rules.classes)
+    # The model knows nothing of markers and spellings: it was fitted on what they stand for.
+    if recorded := [column for column in rules.inputs if column.missing or column.spellings]:
+        rows = [
+            row | {c.name: read_value(c, row[c.name]) for c in recorded if c.name in row}
+            for row in rows
+        ]
+    said = ask_source(source, rules.inputs, rows, data, rules.classes, rules.ir)
     taken = np.flatnonzero(~np.asarray(said.refused, np.bool_))
-    refused = len(rows) - len(taken)
-    answers = Answers(
-        shape.predictions([said.values[at] for at in taken]),
-        None if said.probabilities is None else np.asarray(said.probabilities, np.float64)[taken],
-        positions=taken,
-        tolerance=said.tolerance,
-        note=f"the model itself refuses {refused:,} rows." if refused else None,
-    )
-    return _excusing_rounded_ties(answers, expected, rules) if said.rounds_scores else answers
-
-
-def _excusing_rounded_ties(answers: Answers, expected: Answers, rules: RunnableModel) -> Answers:
-    """A model that sums in float32 may take the other label where two are all but tied."""
-    if expected.probabilities is None or answers.positions is None:
-        return answers
-    ours, shares = expected.prediction[answers.positions], expected.probabilities[answers.positions]
-    column = {label: index for index, label in enumerate(rules.classes)}
-    ties = [
-        at
-        for at in np.flatnonzero(ours != answers.prediction)
-        if answers.prediction[at] in column
-        and shares[at].max() - shares[at, column[answers.prediction[at]]] <= 2 * answers.tolerance
-    ]
-    if not ties:
-        return answers
-    prediction = answers.prediction.copy()
-    prediction[ties] = ours[ties]
-    note = f"{len(ties):,} labels differ on ties within the model's float32 rounding."
-    return replace(answers, prediction=prediction, note=f"{answers.note or ''} {note}".strip())
+    kinds = {"prediction": shape.predictions([said.values[at] for at in taken])}
+    notes = [f"the model itself refuses {n:,} rows."] if (n := len(rows) - len(taken)) else []
+    if said.probabilities is not None:
+        kinds["probabilities"] = np.asarray(said.probabilities, np.float64)[taken]
+    if shape.n_classes:
+        # A model that rounds its sums may take the other label where two are all but tied.
+        ours = expected.kinds["prediction"][taken]
+        ties = said.near_ties(expected.kinds["probabilities"])[taken] & (
+            ours != kinds["prediction"]
+        )
+        if ties.any():
+            kinds["prediction"][ties] = ours[ties]
+            notes.append(f"{ties.sum():,} labels differ on ties within the model's own rounding.")
+    return Answers(kinds, taken, said.tolerance, note=" ".join(notes) or None)

@@ -107,9 +107,11 @@ class Solver:
         }
 
     def as_written(self, box: Possible) -> Possible:
-        """The box as a person would state it, with no word of cells that are read as others."""
+        """The box as a person would state it, with no word of values that cannot occur."""
         unread, simplest = self.graph.unread, {}
         for name, values in self.bounds(box).items():
+            if not self.graph.ranges[name].missing and values.with_missing(False):
+                values = values.with_missing(False)
             ways = (
                 [values, values | unread[name], values - unread[name]]
                 if name in unread

@@ -7,19 +7,21 @@ from itertools import chain, islice, pairwise
 from rulecraft.analysis.regions import example_value
 from rulecraft.analysis.solver.graph import Graph, point_of
 from rulecraft.analysis.solver.intervals import Interval, Point, above, by_sign, runs_of
+from rulecraft.analysis.solver.operations import Binary
 from rulecraft.analysis.solver.problem import Problem, State
 from rulecraft.analysis.solver.texts import texts_meeting
-from rulecraft.ir.values import PRESENT, ValueSet
+from rulecraft.ir.values import PRESENT, ValueSet, position_of
 
 _RUNS_TRIED = 4
 _ROUND_NUMBERS_TRIED = 4
 # Working back from one result leaves a few doubles, of which only one or two may give it.
 _NARROW_RUN = 12
 _TEXTS_TRIED = 3
+_SIZES = (1e3, 1e4, 1e5, 1e6, 1e9, -1e3, -1e6)
 
 
 def candidates(problem: Problem, state: State, name: str, usual: float) -> list[Point]:
-    """Members of the input's set. A number is `usual` if it can be."""
+    """Members of the input's set. An operand of arithmetic is `usual` if it can be."""
     graph, values = problem.graph, state[name]
     column = graph.inputs[name]
     found: list[Point]
@@ -28,10 +30,13 @@ def candidates(problem: Problem, state: State, name: str, usual: float) -> list[
     else:
         runs = by_sign(runs_of(values))
         chosen = dict.fromkeys([*runs[-_RUNS_TRIED:], *runs[:_RUNS_TRIED]])
-        first = usual if column.type == "number" else point_of(example_value(column, PRESENT))
-        found = [first, *sorted(chain.from_iterable(map(_numbers_in, chosen)), key=_oddness)]
+        is_operand = any(isinstance(problem.operations[n], Binary) for n in problem.users[name])
+        numbers = sorted(chain.from_iterable(map(_numbers_in, chosen)), key=_oddness)
         if column.type != "number":
-            found = [point for point in found if isinstance(point, float) and point.is_integer()]
+            plain = position_of(example_value(column, PRESENT) or False)
+            numbers = sorted(filter(float.is_integer, numbers), key=lambda day: abs(day - plain))
+            usual = plain
+        found = [usual if is_operand else _example(graph, name, values), *numbers]
     found += [*cells_of(graph, name, values), None]
     return [point for point in dict.fromkeys(found) if point in values]
 
@@ -53,6 +58,7 @@ def _texts(problem: Problem, state: State, name: str) -> Iterator[Point]:
 def _numbers_in(run: Interval) -> Iterator[float]:
     low, high = run
     yield from islice(_round_numbers(low, high), _ROUND_NUMBERS_TRIED)
+    yield from (size for size in _SIZES if low <= size <= high)
     if math.isfinite(middle := low / 2 + high / 2):
         yield middle
     doubles = [low]

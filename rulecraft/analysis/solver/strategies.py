@@ -8,7 +8,7 @@ Branch and prune splits the rows into parts, until each is empty or a dive succe
 import math
 import random
 from collections import deque
-from itertools import islice
+from itertools import islice, product
 
 from rulecraft.analysis.search import Unsettled
 from rulecraft.analysis.solver.candidates import candidates, cells_of
@@ -24,7 +24,7 @@ from rulecraft.analysis.solver.intervals import (
     set_of,
     sign_of,
 )
-from rulecraft.analysis.solver.operations import Order, Total
+from rulecraft.analysis.solver.operations import Binary, Order, Total
 from rulecraft.analysis.solver.problem import Problem, State
 from rulecraft.ir.logic import Test
 from rulecraft.ir.values import MISSING, PRESENT, ValueSet
@@ -38,8 +38,10 @@ _MOVES = 1_500
 _MOVES_BEFORE_A_JUMP = 120
 _STEPS_PER_MOVE = 12
 _FACTORS = (0.1, 0.5, 0.9, 0.99, 1.01, 1.1, 2.0, 10.0)
-# Numbers can be split for ever, so only this many dives may fail.
+# Numbers can be split for ever, so only so many dives, of so many steps, may fail.
 _MOST_FAILED_DIVES = 40
+_MOST_WASTED_STEPS = 100_000
+_SPECIAL_VALUES = (MISSING, only(0.0), only(math.inf), only(-math.inf))
 
 
 def solve(problem: Problem) -> Solution | None:
@@ -153,18 +155,20 @@ class _Climb:
 
 def _branch_and_prune(problem: Problem, start: State, draw: random.Random) -> Solution | None:
     """Tests have two sides and so run out: those go depth first. Numbers wait their turn."""
-    pending, failed_dives = deque([start]), 0
+    pending, failed_dives, wasted = deque([start]), 0, 0
     while pending:
         state = pending.popleft()
         open_names = _open_variables(problem, state)
         test = _open_test(problem, state, open_names)
         add = pending.extendleft
         if test is None:
+            steps_before = problem.budget.steps
             if (row := _dive(problem, state, draw, failed_dives + 2)) is not None:
                 return row
             failed_dives += 1
+            wasted += steps_before - problem.budget.steps
             test, add = _number_split(problem, state, open_names, draw), pending.extend
-            if test is None or failed_dives > _MOST_FAILED_DIVES:
+            if test is None or failed_dives > _MOST_FAILED_DIVES or wasted > _MOST_WASTED_STEPS:
                 raise Unsettled
         sides = (Test(test.input, ~test.values), test)
         add(part for side in sides if (part := problem.narrowed(state, [side])) is not None)
@@ -189,6 +193,13 @@ def _open_test(problem: Problem, state: State, names: list[str]) -> Test | None:
         if (test := problem.operations[name].split(state[name], state)) is not None:
             return test
     for name in names:
+        operation = problem.operations.get(name)
+        # Only these four values of an operand can make a result missing.
+        if isinstance(operation, Binary) and state[name] == MISSING:
+            for part, operand in product(_SPECIAL_VALUES, operation.operands):
+                if state[operand] & part and state[operand] != part:
+                    return Test(operand, part)
+    for name in names:
         values = state[name]
         if name not in problem.graph.inputs or is_single(values):
             continue
@@ -209,7 +220,7 @@ def _number_split(
         if operation is not None and (test := operation.split(state[name], state)) is not None:
             return test
     inputs = [n for n in names if n in problem.graph.inputs and not is_single(state[n])]
-    for part in (MISSING, only(0.0), only(math.inf), only(-math.inf)):
+    for part in _SPECIAL_VALUES:
         for name in inputs:
             is_number = problem.graph.inputs[name].type == "number"
             if (part is MISSING or is_number) and state[name] & part:

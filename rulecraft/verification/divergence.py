@@ -12,12 +12,13 @@ from rulecraft.ir import Condition, Model, Not
 from rulecraft.ir.logic import Test, formula_of, tests_in
 from rulecraft.ir.spelling import spell_condition
 from rulecraft.ir.values import after, before, position_of, type_of
-from rulecraft.runtime.reference import Decision, Row, decide, holds
+from rulecraft.runtime.reference import Decision, Row, decide, holds, with_values
 
 _MOST_TRIES = 100
 
 
-def parting_test(model: Model, row: Row, is_found: Callable[[Decision], bool]) -> str | None:
+def diverging_test(model: Model, row: Row, is_found: Callable[[Decision], bool]) -> str | None:
+    """`model` is in executable form, in which every test is on an input or a let of its own."""
     met: dict[Condition, None] = {}
 
     def recording(condition: Condition, row: Row) -> bool:
@@ -25,11 +26,12 @@ def parting_test(model: Model, row: Row, is_found: Callable[[Decision], bool]) -
         return holds(condition, row)
 
     decide(model, row, recording)
-    suspects = sorted(met, key=lambda c: min(_safety(t, row) for t in tests_in(formula_of(c))))
+    values = with_values(model, row)
+    suspects = sorted(met, key=lambda c: min(_distance(t, values) for t in tests_in(formula_of(c))))
     for suspect in suspects[:_MOST_TRIES]:
         if is_found(decide(model, row, partial(_turned, suspect))):
             shown = suspect.part if isinstance(suspect, Not) else suspect
-            verdict = "holds" if holds(shown, row) else "does not hold"
+            verdict = "holds" if holds(shown, values) else "does not hold"
             return f"{spell_condition(shown)} ({verdict} for this row)"
     return None
 
@@ -38,7 +40,7 @@ def _turned(suspect: Condition, condition: Condition, row: Row) -> bool:
     return holds(condition, row) != (condition == suspect)
 
 
-def _safety(test: Test, row: Row) -> int:
+def _distance(test: Test, row: Row) -> int:
     """0 for a value at the very edge of the test, 1 for a missing one, and 2 otherwise."""
     value = row[test.input]
     if value is None or value != value:
