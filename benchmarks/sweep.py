@@ -152,7 +152,7 @@ def sweep(n_tables, seed, folder):
             counts["not learned"] += 1
             print(f"{package}/{item}, learn: {str(stop).replace(f'{folder}/', '')}", flush=True)
             continue
-        counts.update(learned=1, rows=len(expected))
+        counts.update(learned=1, rows=len(expected), rules=rules.n_rules)
         for name, loader in LOADERS.items():
             differing, error = compare(loader, rules, path, expected)
             counts[name, "differ"] += differing > 0
@@ -170,7 +170,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         counts = sweep(options.tables, options.seed, Path(folder))
-    print(f"\nLearned from {counts['learned']} tables of {counts['rows']:,} rows in all.")
+    print("\nLearned {rules:,} rules from {learned} tables of {rows:,} rows.".format_map(counts))
     print(f"`learn` stopped at {counts['not learned']} more.\n")
     print("| Loader | Tables that differ | Tables that stop | Stops that name no column |")
     print("|---|---|---|---|")

@@ -114,9 +114,7 @@ def _are_serial_numbers(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> b
 
 def _are_bands(values: pa.ChunkedArray, counts: NDArray[np.int64]) -> bool:
     """Whether a few values are the answers to a question such as "How many?": 0, 1, 2, 3+."""
-    bands, n_values = matching(values, _BAND), np.count_nonzero(counts)
-    are_answers = (bands | matching(values, r"\d+")).sum() == n_values
-    return bool(n_values <= FEW_VALUES and bands.any() and are_answers)
+    return bool(np.count_nonzero(counts) <= FEW_VALUES and matching(values, _BAND).any())
 
 
 def _holds_codes(cells: Cells, values: pa.ChunkedArray) -> bool:
