@@ -178,7 +178,7 @@ def _cut_lines(
         )
     probabilities = rule.then.probabilities
     left = dict(zip(classes, probabilities, strict=True))
-    lines = []
+    lines: list[Line] = []
     for label in (cutoff.label, *(other for other in classes if other != cutoff.label)):
         own = left.pop(label)
         bar = (

@@ -1,6 +1,6 @@
 """From a table to its aggregates. One in memory is counted here, and a remote one counts itself."""
 
-import logging
+from dataclasses import replace
 from typing import Any
 
 from rulecraft.evidence.batches import Batch, for_each_slice
@@ -12,35 +12,25 @@ from rulecraft.frames.encoding import empty_columns
 from rulecraft.ir import Label
 from rulecraft.runtime.runnable import RunnableModel
 
-_log = logging.getLogger("rulecraft")
-
 
 def summary_of(
     rules: RunnableModel, rows: Batch, positive: Label | None = None, ranked: bool = True
 ) -> Summary:
-    """With a notice for each tested column that is empty."""
     if isinstance(rows.data, RemoteTable):
         summary = rows.data.summary(
             rules, rows.outcomes, rows.weights, rows.groups, positive, ranked
         )
-        empty = rows.data.empty_inputs(rules)
-    else:
-        evaluator, summariser = (
-            rules.evaluator,
-            Summariser(rules.classes, rules.ir, positive, ranked),
-        )
-        empty = list(evaluator.needed)
+        return replace(summary, empty=rows.data.empty_inputs(rules))
+    evaluator, summariser = rules.evaluator, Summariser(rules.classes, rules.ir, positive, ranked)
+    empty = list(evaluator.needed)
 
-        def count(batch: Batch) -> None:
-            summariser.add(evaluator.run(batch.data), batch)
-            if empty:
-                empty[:] = empty_columns(batch.data, evaluator.inputs, empty)
+    def count(batch: Batch) -> None:
+        summariser.add(evaluator.run(batch.data), batch)
+        if empty:
+            empty[:] = empty_columns(batch.data, evaluator.inputs, empty)
 
-        for_each_slice(rows, count)
-        summary = summariser.result()
-    for name in empty:
-        _log.warning(f"Column {name!r} is empty in every row, though the rules test it.")
-    return summary
+    for_each_slice(rows, count)
+    return replace(summariser.result(), empty=empty)
 
 
 def profile_of(rules: RunnableModel, X: Any, outcomes: Any, has_baseline: bool) -> Profile:

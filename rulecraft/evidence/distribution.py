@@ -26,11 +26,7 @@ class Distribution:
     @staticmethod
     def of(values: Floats, weights: Floats | None = None, dropped_bits: int = 0) -> "Distribution":
         """From values in any order, which may repeat. Without weights, each counts once."""
-        values = _truncated(values, dropped_bits)
-        if weights is None:
-            return _grouped(np.sort(values), None, dropped_bits)
-        order = np.argsort(values)
-        return _grouped(values[order], weights[order], dropped_bits)
+        return _counted(np.array(values, np.float64), weights, dropped_bits)
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -57,7 +53,7 @@ class Distribution:
     def coarsened(self, dropped_bits: int) -> "Distribution":
         if dropped_bits <= self.dropped_bits:
             return self
-        return _grouped(_truncated(self.values, dropped_bits), self.weights, dropped_bits)
+        return _grouped(_truncate(self.values.copy(), dropped_bits), self.weights, dropped_bits)
 
     def __add__(self, other: "Distribution") -> "Distribution":
         first, second = aligned(self, other)
@@ -111,7 +107,7 @@ class Collector:
         values = np.concatenate(self._values, dtype=np.float64)
         weights = np.concatenate(self._weights, dtype=np.float64) if self._weights else None
         self._values, self._weights, self._waiting = [], [], 0
-        self._counted += Distribution.of(values, weights, self._counted.dropped_bits)
+        self._counted += _counted(values, weights, self._counted.dropped_bits)
         if len(self._counted.values) > self._limit:
             self._counted = self._counted.coarsened(self._bits_to_fit(self._limit // 4))
 
@@ -125,11 +121,22 @@ class Collector:
         return _MANTISSA_BITS
 
 
-def _truncated(values: Floats, dropped_bits: int) -> Floats:
-    if not dropped_bits:
-        return values
-    kept = ~np.uint64((1 << dropped_bits) - 1)
-    return (values.view(np.uint64) & kept).view(np.float64)
+def _counted(values: Floats, weights: Floats | None, dropped_bits: int) -> Distribution:
+    """Uses `values` as its working space."""
+    _truncate(values, dropped_bits)
+    if weights is None:
+        values.sort()
+        return _grouped(values, None, dropped_bits)
+    order = np.argsort(values)
+    return _grouped(values[order], weights[order], dropped_bits)
+
+
+def _truncate(values: Floats, dropped_bits: int) -> Floats:
+    """In place."""
+    if dropped_bits:
+        bits = values.view(np.uint64)
+        bits &= ~np.uint64((1 << dropped_bits) - 1)
+    return values
 
 
 def _grouped(ascending: Floats, weights: Floats | None, dropped_bits: int) -> Distribution:

@@ -82,8 +82,11 @@ def compare_decisions(model: Model, before: Summary, now: Summary) -> Iterator[C
     """How the rows spread over the rules and the decisions."""
 
     def bins(key: Callable[[Cell], Label | None]) -> Bins:
-        sides = [totals_by(side.cells, key) for side in (before, now)]
-        return _bins(*({k: sums.rows for k, sums in s.items()} for s in sides), name=plain_text)
+        old, new = (
+            {name: sums.rows for name, sums in totals_by(side.cells, key).items()}
+            for side in (before, now)
+        )
+        return _bins(old, new, plain_text)
 
     if not isinstance(model.body, Ensemble):
         yield from _stability("rules", "The rows' spread over the rules", bins(lambda c: c.rule))
@@ -121,7 +124,8 @@ def compare_scores(model: Model, before: Profile, now: Profile) -> Iterator[Comp
 def compare_leaves(model: Model, now: Profile) -> Iterator[Comparison]:
     """An ensemble against its evidence: each rule of a scorecard, or the tree that moved most."""
     assert isinstance(model.body, Ensemble)
-    counts, trees = iter(now.leaves), []
+    counts = iter(now.leaves)
+    trees: list[Comparison] = []
     for number, block in enumerate(blocks_of(watched_trees(model)), 1):
         leaves = leaf_rows(block)
         rows, recorded = [next(counts) for _ in leaves], [n for n in leaves if n is not None]

@@ -55,6 +55,8 @@ def evaluate(
         raise DataError(f"The data has no column {target!r}. Pass the true labels as y.")
     outcomes = target if y is None else y
     summary = summary_of(rules, Batch(X, outcomes, sample_weight, group), positive)
+    for name in summary.empty:
+        _log.warning(f"Column {name!r} is empty in every row, though the rules test it.")
     return evaluate_summary(rules.ir, summary, column_name(outcomes), positive, require)
 
 

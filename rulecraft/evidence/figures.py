@@ -38,7 +38,7 @@ class Table(NamedTuple):
         return f"{text}\n… and {more:,} more, which --json lists." if more else text
 
 
-def percent(share: float) -> str:
+def percent(share: float, /) -> str:
     """A rate that is not 0 is never shown as 0.0%."""
     if math.isnan(share):
         return UNDEFINED
@@ -49,7 +49,7 @@ def decimal(figure: float, places: int = 4) -> str:
     return UNDEFINED if math.isnan(figure) else f"{figure:.{places}f}"
 
 
-def amount(number: float) -> str:
+def amount(number: float, /) -> str:
     """A figure in the units of the outcome."""
     if math.isnan(number):
         return UNDEFINED

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,20 @@ from rulecraft.evidence.leaves import LeafCounter
 from rulecraft.evidence.outcomes import read_labels
 from rulecraft.evidence.recorded import used_models, watched_trees
 from rulecraft.evidence.summary import Summariser, Summary
-from rulecraft.frames.containers import open_container
+from rulecraft.frames.containers import Container, open_container
 from rulecraft.frames.encoding import Encoder
 from rulecraft.ir import Block, Label
 from rulecraft.runtime.predictions import Predictions
 from rulecraft.runtime.runnable import RunnableModel
+from rulecraft.support.threads import parallel_map, reading_threads
 from rulecraft.tables.spellings import Fold
 
 # Far more than the ten bins of a stability index need.
 MOST_NUMBERS = 2**14
 # A text input with more values than this is free text or an identifier.
 MOST_CATEGORIES = 100_000
+# Fewer rows are counted before a thread has started.
+_ROWS_FOR_THREADS = 2**14
 
 
 @dataclass
@@ -49,8 +53,9 @@ class Profile:
         not, so a new spelling is a new category."""
         for fold in folds:
             counts = self.categories.get(fold.column, Counter())
-            if fold.read_as in counts and fold.written.strip() != fold.read_as:
-                counts.update({fold.written: fold.rows, fold.read_as: -fold.rows})
+            usual = fold.read_as
+            if usual is not None and usual in counts and fold.written.strip() != usual:
+                counts.update({fold.written: fold.rows, usual: -fold.rows})
 
 
 class Profiler:
@@ -81,14 +86,8 @@ class Profiler:
             self._leaves.add(batch.data)
             self._add_expected(predictions, batch)
         table = open_container(batch.data)
-        for name, encoder in self._encoders.items():
-            if name in self._texts:
-                self._add_texts(name, *encoder.texts(table, name))
-                continue
-            values = _present(encoder.encode(table).columns[name])
-            self._profile.missing[name] += table.n_rows - len(values)
-            if name in self._numbers:
-                self._numbers[name].add(values)
+        threads = reading_threads() if table.n_rows >= _ROWS_FOR_THREADS else 1
+        parallel_map(partial(self._add_input, table), self._encoders, threads)
         # Columns without names are in the order of these rules' inputs, not of a used model's.
         for profiler in self._used.values() if table.positions else ():
             is_alike = bool(profiler._rules.classes) == bool(self._rules.classes)
@@ -102,6 +101,17 @@ class Profiler:
         profile.leaves = [] if self._leaves is None else self._leaves.rows.tolist()
         profile.used = {path: profiler.result() for path, profiler in self._used.items()}
         return profile
+
+    def _add_input(self, table: Container, name: str) -> None:
+        """Each input has counts of its own, so threads may add several at once."""
+        encoder = self._encoders[name]
+        if name in self._texts:
+            self._add_texts(name, *encoder.texts(table, name))
+            return
+        values = _present(encoder.encode(table).columns[name])
+        self._profile.missing[name] += table.n_rows - len(values)
+        if name in self._numbers:
+            self._numbers[name].add(values)
 
     def _scores(self, predictions: Predictions) -> Floats:
         if not self._rules.classes:

@@ -54,11 +54,11 @@ class Ranking:
 
     @staticmethod
     def of(scores: Floats, is_positive: NDArray[Any], weights: Floats | None = None) -> "Ranking":
-        sides = [
+        own, others = [
             Distribution.of(scores[rows], None if weights is None else weights[rows])
             for rows in (is_positive, ~is_positive)
         ]
-        return Ranking(*sides, 1.0 if weights is None else effective_unit(weights))
+        return Ranking(own, others, 1.0 if weights is None else effective_unit(weights))
 
     @staticmethod
     def empty() -> "Ranking":
@@ -112,11 +112,11 @@ class Ranking:
 
     def mirrored(self) -> "Ranking":
         """Of two classes, the ranking of the other one by its own probability."""
-        sides = [
+        own, others = [
             Distribution.of(1 - side.values, side.weights)
             for side in (self.negatives, self.positives)
         ]
-        return Ranking(*sides, self.unit)
+        return Ranking(own, others, self.unit)
 
     def bands(self, count: int = 10) -> tuple[Band, ...]:
         """Up to `count` bands of about equal weight."""

@@ -88,6 +88,7 @@ class Summary:
     scores: dict[Label, tuple[Distribution, Distribution]] = field(default_factory=dict)
     # Any number near the outcomes. Squares that are measured from it keep their digits.
     centre: float = 0.0
+    empty: list[str] = field(default_factory=list)  # Tested inputs that no row has a value for.
 
     @property
     def rows(self) -> int:
@@ -153,7 +154,8 @@ class Summariser:
             groups = read_labels(batch.data, batch.groups, "group")
             self._limit("groups", groups.totals())
         if isinstance(self._body, Block):
-            rules = Labels(*predictions.rule_indices())
+            reached, names = predictions.rule_indices()
+            rules = Labels(reached, names.tolist())
         _count(self._summary.cells, [rules, decisions, outcomes, groups], terms)
         if isinstance(self._body, Ensemble) and self._body.is_scorecard:
             self._count_point_rules(self._body, predictions, outcomes, terms)

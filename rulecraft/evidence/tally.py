@@ -1,5 +1,7 @@
 """What a table says about each rule: the rows that reach it, and their true labels."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecraft.errors import DataError
-from rulecraft.evidence.outcomes import places_among
+from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.counting import summary_of
+from rulecraft.evidence.segments import is_labelled, is_scored
+from rulecraft.evidence.summary import Summary, Totals, split_by, total
 from rulecraft.frames.containers import open_container
 from rulecraft.frames.encoding import row_values
-from rulecraft.ir import Input, InputType, Target
+from rulecraft.ir import Input, InputType, Label, Target
 from rulecraft.runtime.runnable import RunnableModel
 
 _LABEL_TYPES: dict[type, InputType] = {str: "text", bool: "boolean", int: "number"}
@@ -57,37 +62,30 @@ def true_values(target: Target, X: Any, y: Any = None) -> NDArray[Any] | None:
     return np.fromiter(values, object, len(values))
 
 
-@np.errstate(over="ignore")
 def tally(rules: RunnableModel, X: Any, truth: NDArray[Any] | None) -> dict[str | None, RuleTally]:
+    return tallies_of(summary_of(rules, Batch(X, truth), ranked=False), rules.classes)
+
+
+def tallies_of(summary: Summary, classes: Sequence[Label]) -> dict[str | None, RuleTally]:
     """For each rule that some row reaches. Rows with no decision are under None."""
-    predictions = rules.evaluator.run(X)
-    deciding = predictions.rules().tolist()
-    names = list(dict.fromkeys(deciding))
-    reached = places_among(deciding, names)
-
-    def per_rule(weights: NDArray[Any] | None = None) -> list[Any]:
-        return list(np.bincount(reached, weights, len(names)).tolist())
-
-    rows, classes = per_rule(), rules.classes
-    if truth is None:
-        return {name: RuleTally(name, n) for name, n in zip(names, rows, strict=True)}
-    if not classes:
-        squares = (np.asarray(predictions.values(), np.float64) - truth) ** 2
-        known = ~np.isnan(squares)
-        errors = zip(
-            names, rows, per_rule(np.where(known, squares, 0)), per_rule(known), strict=True
-        )
-        return {
-            r: RuleTally(r, n, rmse=(total / m) ** 0.5 if m else None) for r, n, total, m in errors
-        }
-    labels = places_among(truth.tolist(), classes)
-    counts = np.zeros((len(names), len(classes) + 1), np.int64)  # The last is for other labels.
-    np.add.at(counts, (reached, labels), 1)
-    right = per_rule((labels == predictions.class_indices()) & (labels >= 0))
-    labelled = per_rule(np.not_equal(truth, np.array(None)))
+    has_outcomes = bool(summary.outcome_totals())
     return {
-        name: RuleTally(name, n, tuple(by_class[:-1]), hits / m if m else None)
-        for name, n, by_class, hits, m in zip(
-            names, rows, counts.tolist(), right, labelled, strict=True
-        )
+        name: _tally(name, cells, classes) if has_outcomes else RuleTally(name, _rows(cells))
+        for name, cells in split_by(summary.cells, lambda cell: cell.rule).items()
     }
+
+
+def _tally(name: str | None, cells: Totals, classes: Sequence[Label]) -> RuleTally:
+    if not classes:
+        scored = total(cells, is_scored)
+        rmse = math.sqrt(scored.squared_error / scored.weight) if scored.weight else None
+        return RuleTally(name, _rows(cells), rmse=rmse)
+    by_label = split_by(cells, lambda cell: cell.outcome)
+    counts = tuple(_rows(by_label.get(label, {})) for label in classes)
+    labelled = total(cells, is_labelled).rows
+    right = total(cells, lambda cell: is_scored(cell) and cell.decision == cell.outcome).rows
+    return RuleTally(name, _rows(cells), counts, right / labelled if labelled else None)
+
+
+def _rows(cells: Totals) -> int:
+    return int(total(cells).rows)

@@ -88,7 +88,7 @@ def _periods(rules: RunnableModel, X: Any) -> dict[str, tuple[Value, Value]]:
     evaluator = rules.evaluator
     dates = [c.name for c in evaluator.inputs if c.type == "date" and c.name in evaluator.needed]
     return {
-        name: (value_at(np.nanmin(days), "date"), value_at(np.nanmax(days), "date"))
+        name: (value_at(float(np.nanmin(days)), "date"), value_at(float(np.nanmax(days)), "date"))
         for name, days in encode_columns(X, evaluator.inputs, dates).columns.items()
         if not np.isnan(days).all()
     }

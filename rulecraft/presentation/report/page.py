@@ -52,7 +52,9 @@ def page_html(report: Findings) -> str:
     colours = class_colours(report.rules.classes)
     for part in parts[1:]:  # Another model's labels take the next colours.
         colours = class_colours(list(dict.fromkeys([*colours, *part.rules.classes])))
-    has_decision_rates = isinstance(metrics, OutcomeEvaluation) and not metrics.figures
+    by_decision = None
+    if isinstance(metrics, OutcomeEvaluation) and not isinstance(metrics, ClassEvaluation):
+        by_decision = decision_chart(metrics, colours)
     return render(
         "report/page.html.j2",
         report=report,
@@ -67,7 +69,7 @@ def page_html(report: Findings) -> str:
         tested={column.name for column in tested_inputs(model)},
         evidence_rows=own_evidence_rows,
         has_labels=isinstance(metrics, ClassEvaluation),
-        decision_chart=decision_chart(metrics, colours) if has_decision_rates else None,
+        decision_chart=by_decision,
         ranking_charts=ranking_charts,
         colours=colours,
         points_colour=points_colour,
