@@ -1,14 +1,19 @@
 """`rulecraft evaluate`, and the options that `monitor` and `report` share with it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from rulecraft.api import load
 from rulecraft.cli.audit_options import write_audit
 from rulecraft.cli.output import FINDING, json_option, model_argument
+from rulecraft.cli.source_options import source_options
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from rulecraft.warehouse.table import Table
 
 
 def _bounds(
@@ -50,7 +55,7 @@ require_option = click.option(
 
 @click.command("evaluate", cls=TableCommand)
 @model_argument
-@click.argument("data")
+@click.argument("data", required=False)
 @outcome_option
 @positive_option
 @weight_option
@@ -58,9 +63,10 @@ require_option = click.option(
 @require_option
 @json_option
 @table_options
+@source_options(required=True)
 def command(
     model: Path,
-    data: str,
+    data: "str | Table",
     target: str | None,
     positive: str | None,
     weight: str | None,
@@ -76,22 +82,25 @@ def command(
       rulecraft evaluate risk.rules held_out.csv --require auc=0.75
       rulecraft evaluate policy.rules loans.csv --target status --group region
     """
-    from rulecraft.evidence.evaluation import check_requirements, evaluate_summary
-    from rulecraft.evidence.files import Columns, for_each_batch
-    from rulecraft.evidence.summary import Summariser
+    from rulecraft.evidence.evaluation import check_requirements, evaluate, evaluate_summary
+    from rulecraft.evidence.files import Columns, summary_of_file
 
     check_requirements(require)
     rules = load(model)
-    summariser = Summariser(rules.classes, rules.ir, positive)
-    for_each_batch(
-        data,
-        reading,
-        rules,
-        Columns(target, weight, group),
-        lambda batch: summariser.add(rules.evaluator.run(batch.data), batch),
-    )
-    column = target or rules.ir.target.name
-    result = evaluate_summary(rules.ir, summariser.result(), column, positive, require)
+    if isinstance(data, str):
+        summary = summary_of_file(data, reading, rules, Columns(target, weight, group), positive)
+        column = target or rules.ir.target.name
+        result = evaluate_summary(rules.ir, summary, column, positive, require)
+    else:
+        result = evaluate(
+            rules,
+            data,
+            target,
+            positive=positive,
+            sample_weight=weight,
+            group=group,
+            require=require,
+        )
     write_audit(result, as_json)
     if not result.ok:
         raise SystemExit(FINDING)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -23,8 +23,12 @@ from rulecraft.cli.output import (
     write_json,
     write_result,
 )
+from rulecraft.cli.source_options import source_options
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from rulecraft.warehouse.table import Table
 
 
 @click.command("report", cls=TableCommand)
@@ -46,10 +50,11 @@ from rulecraft.tables.options import ReadOptions
 @budget_option
 @json_option
 @table_options
+@source_options(required=False)
 def command(
     model: Path,
     output: Path | None,
-    data: str | None,
+    data: "str | Table | None",
     target: str | None,
     positive: str | None,
     weight: str | None,
@@ -77,18 +82,20 @@ def command(
 
     require_data(data, target=target, weight=weight, group=group, positive=positive)
     (rules, *olds), files = load_rules([model] if against is None else [model, against])
-    protect_inputs(output, data, *files)
+    protect_inputs(output, data if isinstance(data, str) else None, *files)
     old = next(iter(olds), None)
-    measures: dict[str, Any] = {"require": require}
+    measures: dict[str, Any] = {"require": require, "positive": positive}
+    measures |= {"sample_weight": weight, "group": group}
     spellings: tuple[str, ...] = ()
-    if data is not None:
+    if isinstance(data, str):
         extra = Columns(target, weight, group).extra_inputs()
         table = read_for(data, reading, rules, old=old, labelled=True, target=target, extra=extra)
         spellings = tuple(map(str, table.folds))
-        measures |= {"data": table.data, "data_name": Path(data).name, "positive": positive}
-        measures |= {"sample_weight": weight, "group": group}
+        measures |= {"data": table.data, "data_name": Path(data).name}
         if table.labels is not None:
             measures["y"] = pd.Series(table.labels, name=target or rules.ir.target.name)
+    elif data is not None:
+        measures |= {"data": data, "data_name": data.title, "y": target}
     result = report(rules, against=old, title=title, budget=budget, **measures)
     result = replace(result, verification=replace(result.verification, spellings=spellings))
     if output is not None or not as_json:

@@ -1,4 +1,4 @@
-"""Table files as streams of batches, with the columns of outcomes, weights and groups."""
+"""From a table file to its aggregates, a batch at a time."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,7 +7,9 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from rulecraft.evidence.batches import Batch
-from rulecraft.ir import Input, InputType, Target
+from rulecraft.evidence.profile import Profile, Profiler
+from rulecraft.evidence.summary import Summariser, Summary
+from rulecraft.ir import Input, InputType, Label, Target
 from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.support import progress
 from rulecraft.support.files import PathLike
@@ -34,14 +36,48 @@ class Columns(NamedTuple):
         return [Input(name, kind) for name, kind in named if name is not None]
 
 
-def for_each_batch(
+def summary_of_file(
+    path: PathLike,
+    reading: ReadOptions,
+    rules: RunnableModel,
+    columns: Columns,
+    positive: Label | None,
+) -> Summary:
+    summariser = Summariser(rules.classes, rules.ir, positive)
+
+    def count(batch: Batch) -> None:
+        summariser.add(rules.evaluator.run(batch.data), batch)
+
+    _for_each_batch(path, reading, rules, columns, count, needs_outcomes=True)
+    return summariser.result()
+
+
+def profile_of_file(
+    path: PathLike,
+    reading: ReadOptions,
+    rules: RunnableModel,
+    outcome: str | None,
+    *,
+    needs_outcomes: bool,
+    has_baseline: bool,
+) -> Profile:
+    profiler = Profiler(rules, has_baseline)
+    folds = _for_each_batch(
+        path, reading, rules, Columns(outcome), profiler.add, needs_outcomes=needs_outcomes
+    )
+    profile = profiler.result()
+    profile.unfold(folds)
+    return profile
+
+
+def _for_each_batch(
     path: PathLike,
     reading: ReadOptions,
     rules: RunnableModel,
     columns: Columns,
     take: Callable[[Batch], None],
     *,
-    needs_outcomes: bool = True,
+    needs_outcomes: bool,
 ) -> tuple[Fold, ...]:
     """Hands the file over in batches of bounded size, and gives the spellings that it joined.
 

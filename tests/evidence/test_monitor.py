@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -129,6 +131,22 @@ def test_nothing_to_compare_is_an_error_and_no_all_clear():
     with pytest.raises(rc.DataError, match="the rules give only"):
         rc.monitor(fitted("tree"), loans(10).assign(status="BAD"))
     assert "the data has none" in str(rc.monitor(fitted("tree"), loans(99).drop(columns="status")))
+
+
+def test_the_commands_take_a_table_in_a_database(tmp_path):
+    model, database = tmp_path / "m.rules", tmp_path / "loans.db"
+    fitted("tree").with_cutoff("bad", 0.2).save(model)
+    old, new = loans(1000, seed=1), loans(1000, seed=2, risk=2)
+    with closing(sqlite3.connect(database)) as connection:
+        old.to_sql("old", connection)
+        new.to_sql("new", connection)
+    source = (model, "--url", f"sqlite:///{database}", "--table", "new", "--json")
+    found = json.loads(run_cli("monitor", *source, "--baseline-table", "old").stdout)["findings"]
+    expected = rc.monitor(rc.load(model), new, old).findings
+    assert [each["message"] for each in found] == [each.message for each in expected] != []
+    auc = pytest.approx(rc.evaluate(rc.load(model), new).auc)
+    assert json.loads(run_cli("evaluate", *source).stdout)["auc"] == auc
+    assert json.loads(run_cli("report", *source).stdout)["metrics"]["auc"] == auc
 
 
 def test_the_command(tmp_path):
