@@ -16,13 +16,29 @@ CLASSIFIERS = {
     "chaid": lambda: rc.CHAIDClassifier(),
     "forest": lambda: rc.RandomForestClassifier(n_estimators=4, max_depth=5),
     "boosting": lambda: rc.GradientBoostingClassifier(n_estimators=3, min_samples_leaf=2),
+    "tree": lambda: rc.CompactTreeClassifier(max_rules=12),
+    "list": lambda: rc.RuleListClassifier(max_rules=8),
+    "scorecard": lambda: rc.ScorecardClassifier(max_rules=8),
 }
 REGRESSORS = {
     "cart": lambda: rc.CARTRegressor(max_leaf_nodes=300),
     "chaid": lambda: rc.CHAIDRegressor(),
     "forest": lambda: rc.RandomForestRegressor(n_estimators=4, max_depth=5),
     "boosting": lambda: rc.GradientBoostingRegressor(n_estimators=4),
+    "tree": lambda: rc.CompactTreeRegressor(max_rules=12),
+    "list": lambda: rc.RuleListRegressor(max_rules=8),
+    "scorecard": lambda: rc.ScorecardRegressor(max_rules=8),
 }
+# These fit a teacher first, so by default they run on a few tables only.
+TAUGHT = ["tree", "list", "scorecard"]
+QUICK_FOR_TAUGHT = ["penguins", "titanic", "cpu"]
+
+
+def _cases():
+    for table in TABLES:
+        for learner in CLASSIFIERS if table in CLASS_TABLES else REGRESSORS:
+            is_slow = learner in TAUGHT and table not in QUICK_FOR_TAUGHT
+            yield pytest.param(table, learner, marks=[pytest.mark.slow] if is_slow else [])
 
 
 def assert_all_agree(rules, rows, source=None):
@@ -33,14 +49,7 @@ def assert_all_agree(rules, rows, source=None):
     return verification
 
 
-@pytest.mark.parametrize(
-    ("table", "learner"),
-    [
-        (t, learner)
-        for t in TABLES
-        for learner in (CLASSIFIERS if t in CLASS_TABLES else REGRESSORS)
-    ],
-)
+@pytest.mark.parametrize(("table", "learner"), list(_cases()))
 def test_every_learner_on_every_table(table, learner):
     X, y = real_table(table)
     model = (CLASSIFIERS if table in CLASS_TABLES else REGRESSORS)[learner]().fit(X, y)

@@ -74,8 +74,8 @@ def read_content(content: bytes, trust_pickle: bool = False) -> SavedFile:
         raise _unknown(content)
     if form.runs_code and not trust_pickle:
         raise UnsupportedError(
-            "This is a pickle or a compressed file. Opening a pickle can run any code, so pass "
-            "--trust-pickle to `rulecraft import` only if you trust its source."
+            "This is a pickle or a compressed file. Opening a pickle can run any code, so only "
+            "`import` and `learn` do it, with --trust-pickle. Use that if you trust its source."
         )
     return SavedFile(form, content, form.read(content))
 
@@ -89,7 +89,7 @@ def format_of(content: bytes) -> Format | None:
 
 def _unknown(content: bytes) -> RulecraftError:
     if _RULES.match(content):
-        return ModelError("These are rules already. `rulecraft compile` converts them.")
+        return ModelError("These are rules already. `rulecraft compile` and rc.load read them.")
     known = ", ".join(form.name for form in FORMATS)
     try:
         if _text(content).lstrip().startswith("{"):
