@@ -5,15 +5,16 @@ import logging
 import re
 import warnings
 
-from benchmarks import commands, fitting, growth, policies, scoring, sql
+from benchmarks import code, commands, evidence, fitting, growth, policies, scoring, sql
 from benchmarks.harness import run_table
 
 SUITES = {
     suite.__name__: suite
     for suite in (
         *(fitting.cart, fitting.memory, fitting.forest, fitting.boosting, fitting.classic),
-        *(scoring.boosted, scoring.deep, scoring.catboost, scoring.python, sql.query, sql.generate),
-        *(policies.policy, commands.csv, commands.startup, growth.growth),
+        *(scoring.boosted, scoring.deep, scoring.catboost, policies.policy),
+        *(scoring.python, code.code, code.code_compile, sql.query, sql.generate),
+        *(evidence.evidence, commands.csv, commands.startup, growth.growth),
     )
 }
 

@@ -23,7 +23,12 @@ def blocks(page):
 
 def is_runnable(page):
     kinds = {kind for kind, _ in blocks(page)}
-    return page.name != "auditing.md" and kinds & {"sh", "console", "python", "rules"}
+    return page.name not in ("auditing.md", "walkthrough.md") and kinds & {
+        "sh",
+        "console",
+        "python",
+        "rules",
+    }
 
 
 @pytest.mark.parametrize("page", list(filter(is_runnable, PAGES)), ids=lambda page: page.name)

@@ -43,6 +43,7 @@ def test_equal_rows_are_sampled_in_proportion(table, frame):
 
 def test_learning_counts_its_evidence_on_every_row(table, frame):
     options = {"ignore": ["id", "loss", "w"], "max_rules": 4, "sample_rows": 600, "score": False}
+    options["fold_text"] = False
     rules = rc.learn(table, "status", **options)
     assert "of 1,500 rows in the database" in str(rules.summary)
     assert rules.n_rules > 1
@@ -72,6 +73,7 @@ def test_refitted_outcomes_fit_the_table_no_worse_than_the_samples(
 ):
     path, rows = folder
     options = {"ignore": other, "algorithm": algorithm, "max_rules": 5, "score": False}
+    options["fold_text"] = False
     refitted = rc.learn(path, target, sample_rows=1000, **options)
     monkeypatch.setattr(
         "rulecraft.api.learning.remote.Drawn.refitted", lambda _, model, recipe: model
@@ -89,17 +91,8 @@ def test_the_commands_take_a_folder_a_large_file_or_a_database(folder, tmp_path,
     rows.to_parquet(file)
     with duckdb.connect(tmp_path / "d.db") as connection:
         connection.execute(f"CREATE TABLE loans AS FROM '{file}'")
-    settings = [
-        "--target",
-        "status",
-        "--ignore",
-        "loss",
-        "--max-rules",
-        "4",
-        "--sample-rows",
-        "3000",
-        "--no-score",
-    ]
+    settings = ["--target=status", "--ignore=loss", "--max-rules=4", "--sample-rows=3000"]
+    settings += ["--exact-text", "--no-score"]
     assert run_cli("learn", path, *settings, "-o", model).exit_code == 0
     assert run_cli("learn", "--url", url, "--table", "loans", *settings).stdout == model.read_text()
     expected = run_cli("evaluate", model, file).stdout
