@@ -1,7 +1,7 @@
 """`rulecraft compile`"""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 from click.core import ParameterSource
@@ -11,6 +11,7 @@ from rulecraft.cli.column_options import column_options
 from rulecraft.cli.cutoff_options import CutoffChoice, apply_cutoff, cutoff_options
 from rulecraft.cli.import_ import load_or_import
 from rulecraft.cli.output import model_argument, output_option, protect_inputs, write_result
+from rulecraft.cli.source_options import chosen_source, url_option
 from rulecraft.cli.sql_options import SQL_OPTIONS, sql_options, write_sql
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.emit.columns import OutputNames
@@ -21,6 +22,9 @@ from rulecraft.rules import Rules, Style
 from rulecraft.support.files import read_bytes
 from rulecraft.support.limits import MODEL_FILE_BYTES
 from rulecraft.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from rulecraft.warehouse.table import Table
 
 _CODE_OPTIONS = ("name", "package", "header", "unicode", "template")
 # A user's template, with no language to start from.
@@ -52,7 +56,14 @@ _TEMPLATE = Target("", "a template", "code", ())
 @click.option(
     "--labels-only", is_flag=True, help="Merge branches with one label. Changes probabilities."
 )
-@click.option("--recount", metavar="DATA", help="Refresh the evidence from this table.")
+@click.option(
+    "--recount",
+    metavar="[DATA]",
+    is_flag=False,
+    flag_value="",
+    help="Refresh the evidence from this table, or from --url with --table or --query.",
+)
+@url_option
 @click.option("--target", metavar="COL", help="The column of true labels for --recount.")
 @click.option(
     "--data",
@@ -69,6 +80,7 @@ def command(
     style: Style | None,
     labels_only: bool,
     recount: str | None,
+    url: str | None,
     target: str | None,
     data: str | None,
     reading: ReadOptions,
@@ -85,8 +97,8 @@ def command(
     """
     chosen = _chosen_target(form, output, options["template"])
     _refuse_stray_options(chosen, names)
-    if recount is None and target is not None:
-        raise ParameterError("--target needs --recount.")
+    if recount is None and (target, url) != (None, None):
+        raise ParameterError(f"--{'url' if target is None else 'target'} needs --recount.")
     rules, files = load_or_import(model, data, reading, output)
     protect_inputs(output, recount, options["template"], *([] if chosen.kind == "model" else files))
     # The other styles make new rules, which then need their evidence.
@@ -94,7 +106,8 @@ def command(
     if style is not None and not is_layout:
         rules = rules.restyled(style)
     if recount is not None:
-        rules = _recounted(rules, recount, target, reading)
+        place = (url, options["table"], options["query"]) if url else (None, None, None)
+        rules = _recounted(rules, chosen_source(recount or None, *place, reading), target, reading)
     rules = apply_cutoff(rules, cutoff)
     if labels_only:
         rules = rules.labels_only()
@@ -188,6 +201,8 @@ def _refuse_stray_options(target: Target, names: OutputNames) -> None:
         **dict.fromkeys(_CODE_OPTIONS, ("code",)),
         "reasons": ("sql", "code"),
     }
+    if _is_given("url"):  # These then also name the rows for --recount.
+        del takers["table"], takers["query"]
     for parameter in click.get_current_context().command.params:
         kinds = takers.get(parameter.name or "", (target.kind,))
         if target.kind not in kinds and _is_given(parameter.name or ""):
@@ -195,9 +210,15 @@ def _refuse_stray_options(target: Target, names: OutputNames) -> None:
             raise ParameterError(f"{parameter.opts[0]} applies only to {forms}.")
 
 
-def _recounted(rules: Rules, data: str, column: str | None, reading: ReadOptions) -> Rules:
+def _recounted(
+    rules: Rules, data: "str | Table | None", column: str | None, reading: ReadOptions
+) -> Rules:
     from rulecraft.tables.reading import read_table
 
+    if data is None:
+        raise ParameterError("--recount needs DATA, or --url with --table or --query.")
+    if not isinstance(data, str):
+        return rules.recount(data, column)
     target = ir.Target(column or rules.ir.target.name, rules.ir.target.classes)
     table = read_table(data, reading, rules.evaluator.inputs, target, needed=rules.evaluator.needed)
     return rules.recount(table.data, table.labels)

@@ -180,12 +180,16 @@ def expected_result(model, row):
     return result | ({"scores": decision.scores} if is_ensemble else {})
 
 
-def assert_agrees(language, cases, folder):
-    """Runs the cases in one program, which must compile without a warning."""
+def need_toolchain(language):
     try:
         require_toolchain(language)
     except UnsupportedError as error:
         unavailable(str(error))
+
+
+def assert_agrees(language, cases, folder):
+    """Runs the cases in one program, which must compile without a warning."""
+    need_toolchain(language)
     run = run_models([(rc.Rules(model), rows) for model, rows in cases], language, folder)
     assert run.warnings == ""
     for number, ((model, rows), results) in enumerate(zip(cases, run.results, strict=True)):

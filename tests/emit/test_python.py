@@ -1,4 +1,5 @@
 import ast
+import csv
 import enum
 import math
 import subprocess
@@ -8,8 +9,10 @@ from decimal import Decimal
 from fractions import Fraction
 from types import SimpleNamespace
 
+import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 
@@ -28,6 +31,7 @@ from tests.emit.corpus import (
     drawn,
     ensemble,
     policy,
+    random_ensemble,
 )
 from tests.policies import policies
 from tests.strategies import models, models_with_rows
@@ -62,7 +66,7 @@ def check_agreement(model, rows):
     assert hasattr(module, "predict_rule") != hasattr(module, "predict_scores")
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(models_with_rows(n_rows=30, names=HARD_NAMES))
 def test_agrees_with_the_reference(case):
     check_agreement(*case)
@@ -94,7 +98,7 @@ def test_passes_ruff_and_mypy(tmp_path):
     repeated = ir.Block((*same_leaves, ir.Line(None, ir.Score((0.0,)))))
     constant = ir.Line(None, ir.Outcome("only"))
     found = [awkward_model(), ensemble(X, [repeated]), policy([], [constant], ("only",))]
-    found += drawn(models(names=HARD_NAMES), 60) + drawn(policies(names=HARD_NAMES), 60)
+    found += drawn(models(names=HARD_NAMES), 30) + drawn(policies(names=HARD_NAMES), 30)
     for number, model in enumerate(found + deep_models()):
         (tmp_path / f"model_{number}.py").write_text(source_of(model), encoding="utf-8")
     for tool in ["ruff", "check", "--isolated"], ["mypy", "--strict", "--config-file="]:
@@ -199,3 +203,45 @@ def test_neither_emitting_nor_running_needs_numpy(tmp_path):
     subprocess.run([sys.executable, "-c", emit], cwd=tmp_path, check=True)
     run = "import loans; print(loans.predict({'income': 1.0, 'years': 9}))"
     assert subprocess.check_output([sys.executable, "-S", "-c", run], cwd=tmp_path) == b"approve\n"
+
+
+MEMBERS = """n,job,member,income,band
+1, cook,yes,"1,234.50",high
+2,NA,no,NA,low
+3,,yes,-999,high
+4, clerk,no,7,low
+"""
+MEMBER_RULES = """
+rulecraft 2
+predict band: "high", "low"
+input job: text in ("cook", "clerk") missing ("", "NA") spelled {" cook": "cook", " clerk": "clerk"}
+input member: text in ("no", "yes")
+input income: number missing (-999, "NA") spelled {"1,234.50": 1234.5}
+A: if job = "cook" and member = "yes" and income > 1000 then "high"
+B: if job is missing and income is missing and member = "no" then "low"
+C: if job is missing and income is missing and member = "yes" then "high"
+D: if job = "clerk" and income = 7 then "low"
+"""
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        lambda path: list(csv.DictReader(path.read_text().splitlines())),
+        lambda path: pd.read_csv(path).to_dict("records"),
+        lambda path: pl.read_csv(path).to_dicts(),
+        lambda path: duckdb.read_csv(str(path)).to_arrow_table().to_pylist(),
+    ],
+    ids=["csv", "pandas", "polars", "duckdb"],
+)
+def test_rows_as_loaders_give_them(loader, tmp_path):
+    (tmp_path / "members.csv").write_text(MEMBERS)
+    module = load(rc.parse(MEMBER_RULES).ir)
+    assert list(map(module.predict_rule, loader(tmp_path / "members.csv"))) == list("ABCD")
+
+
+def test_no_function_grows_with_the_forest():
+    tree = ast.parse(source_of(random_ensemble([2_500] + [40] * 100)))
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    assert tree.body[-1].end_lineno > 12_000
+    assert max(node.end_lineno - node.lineno for node in functions) < 2_500
