@@ -241,7 +241,7 @@ def test_rows_as_loaders_give_them(loader, tmp_path):
 
 
 def test_no_function_grows_with_the_forest():
-    tree = ast.parse(source_of(random_ensemble([2_500] + [40] * 100)))
+    tree = ast.parse(source_of(random_ensemble([4_000] + [40] * 150)))
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    assert tree.body[-1].end_lineno > 12_000
-    assert max(node.end_lineno - node.lineno for node in functions) < 2_500
+    assert tree.body[-1].end_lineno > 20_000
+    assert max(node.end_lineno - node.lineno for node in functions) < 6_000

@@ -16,6 +16,7 @@ from rulecraft.emit.targets import LANGUAGES, TARGETS
 from rulecraft.emit.templating import render
 from rulecraft.errors import LimitError, ParameterError, UnsupportedError, did_you_mean
 from rulecraft.support.files import PathLike
+from rulecraft.support.garbage import collector_paused
 
 _IDENTIFIER = "[A-Za-z][A-Za-z0-9_]*"
 
@@ -25,6 +26,7 @@ def emit_code(rules: CompiledModel, language: str, **options: Any) -> str:
     return render_part("module", language, template_context(rules, language, **options))
 
 
+@collector_paused()
 def render_part(part: str, language: str, context: dict[str, Any]) -> str:
     """Fill one template from a language's folder."""
     record = language_named(language)

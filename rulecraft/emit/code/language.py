@@ -17,6 +17,7 @@ class Limits(NamedTuple):
     most_written_leaves: int | None = None
     # A longer list of values is looked up in a set, and not tried one by one.
     longest_run: int = sys.maxsize
+    sets_hold_missing: bool = False
     builds_masks: bool = False
     sweeps_batches: bool = False
 

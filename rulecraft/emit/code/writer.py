@@ -35,6 +35,12 @@ from rulecraft.ir.spelling import spell_value
 
 # How tightly each kind of operation binds. An operand needs brackets unless it binds more tightly.
 _CHOICE, _JOINT, _LOOSE_NOT, _TEST, _ARITHMETIC, _ATOM = range(6)
+_COMPARISONS = frozenset(["<", "<=", ">", ">="])
+# The plain steps, with how each changes the depth of its own line and of those after it.
+_DEPTHS = {
+    "if": (0, 1), "else_if": (-1, 0), "else": (-1, 0), "end": (-1, -1),
+    "define": (0, 0), "clean": (0, 0), "assign": (0, 0), "add": (0, 0),
+}  # fmt: skip
 _RESULT_FIELDS = ("prediction", "probabilities", "rule", "reasons", "scores", "decided", "status")
 
 
@@ -61,6 +67,7 @@ class Writer:
     def __init__(self, program: Program, language: Language) -> None:
         self._program = program
         self._language = language
+        self._variables: dict[Variable | Score, str] = {}
 
     def adapted(
         self, like: str, patterns: Mapping[str, str], reserved: Iterable[str] = (), **changes: Any
@@ -188,23 +195,32 @@ class Writer:
         return list(map(self.spell, expressions))
 
     def _spelled(self, expression: Expression) -> tuple[str, int]:
-        if isinstance(expression, Operation):
-            return self._operation(expression)
-        if isinstance(expression, Variable):
-            pattern = f"input_{expression.type}" if expression.is_input else "value"
-            return self.fill(pattern, self._variable_names[expression.name]), _ATOM
-        if isinstance(expression, Constant):
-            if expression.value is None:
+        """The text, and how tightly it binds."""
+        if type(expression) is Constant:
+            value = expression.value
+            if type(value) is float and value and value - value == 0:  # Finite, and no zero.
+                return repr(value), _ATOM
+            if value is None:
                 return self.fill(f"no_{expression.type.replace('date', 'number')}"), _ATOM
-            return self.literal(expression.value), _ATOM
-        if isinstance(expression, Score):
-            is_only = self._language.has_local_scores and expression.count == 1
-            return self.fill("each_score" if is_only else "score", expression.index), _ATOM
-        if isinstance(expression, Table):
-            return self._set_literal(expression) or self.name(expression), _ATOM
-        return self.fill(
-            "call", self.name(expression), ", ".join(self.arguments(expression))
-        ), _ATOM
+            return self.literal(value), _ATOM
+        if type(expression) is Variable or type(expression) is Score:
+            if expression not in self._variables:
+                self._variables[expression] = self._variable(expression)
+            return self._variables[expression], _ATOM
+        if type(expression) is Operation:
+            return self._operation(expression)
+        if isinstance(expression, Function):
+            arguments = ", ".join(self.arguments(expression))
+            return self.fill("call", self.name(expression), arguments), _ATOM
+        assert isinstance(expression, Table)
+        return self._set_literal(expression) or self.name(expression), _ATOM
+
+    def _variable(self, variable: Variable | Score) -> str:
+        if isinstance(variable, Score):
+            is_only = self._language.has_local_scores and variable.count == 1
+            return self.fill("each_score" if is_only else "score", variable.index)
+        pattern = f"input_{variable.type}" if variable.is_input else "value"
+        return self.fill(pattern, self._variable_names[variable.name])
 
     def _operation(self, operation: Operation) -> tuple[str, int]:
         name = operation.name
@@ -213,6 +229,9 @@ class Writer:
         if name in ("and", "or"):
             return text.join([t if own > _JOINT else f"({t})" for t, own in operands]), _JOINT
         template, is_atom, enclosed = _pattern(text)
+        if name in _COMPARISONS and operation.size == 1:  # Its operands need no brackets.
+            (left, _), (right, _) = operands
+            return template.format(left, right), _ATOM if is_atom else _TEST
         binding = _TEST if operation.type == "truth" else _ARITHMETIC
         if name == "choose":
             binding = _CHOICE
@@ -249,16 +268,21 @@ class Writer:
         self, function: Function, depth: int = 1, decide: Callable[[Rule], str] | None = None
     ) -> str:
         """The function's steps as lines. A rule returns its number, or what `decide` spells."""
-        indent = self._language.indent
+        indent, patterns = self._language.indent, self._language.patterns
+        formats = {kind: _pattern(patterns[f"step_{kind}"]).template.format for kind in _DEPTHS}
         lines: list[str] = []
         for step in function.steps:
-            if step.kind in ("else_if", "else", "end"):
-                depth -= 1
-            elif step.kind == "comment" and lines:
+            if step.kind in _DEPTHS:
+                before, after = _DEPTHS[step.kind]
+                value = "" if step.value is None else self._spelled(step.value)[0]
+                operands = (value,) if step.target is None else (self.spell(step.target), value)
+                if line := formats[step.kind](*operands):
+                    lines.append(indent * (depth + before) + line)
+                depth += after
+                continue
+            if step.kind == "comment" and lines:
                 lines.append("")
-            lines += [indent * depth + line for line in self._statements(step, decide) if line]
-            if step.kind in ("if", "else_if", "else"):
-                depth += 1
+            lines += [indent * depth + line for line in self._statements(step, decide)]
         return "\n".join(lines)
 
     def _statements(self, step: Step, decide: Callable[[Rule], str] | None) -> list[str]:
@@ -268,14 +292,10 @@ class Writer:
                 return self._numbered(step.rule, step.comment)
             return [self._beside(self.fill("step_return", decide(step.rule)), step.comment)]
         if value is None:
-            return [self.comment(step.comment) if step.kind == "comment" else self.fill(pattern)]
-        if step.target is not None:
-            target = self.spell(step.target)
-            if step.kind == "score" and isinstance(value, Function):
-                return [
-                    self.fill(pattern, target, self.name(value), ", ".join(self.arguments(value)))
-                ]
-            return [self.fill(pattern, target, self.spell(value))]
+            return [self.comment(step.comment)]
+        if step.target is not None and isinstance(value, Function):  # Another model's scores.
+            arguments = ", ".join(self.arguments(value))
+            return [self.fill(pattern, self.spell(step.target), self.name(value), arguments)]
         if self._language.has_local_scores and isinstance(value, Function) and value.n_scores:
             return [self.fill("step_assign", ", ".join(self.scores(value)), self.spell(value))]
         return [self.fill(pattern, self.spell(value))]

@@ -15,7 +15,9 @@ _SIGNS, _TYPES = ("<", "<="), ("number", "text", "boolean", "date")
 LANGUAGE = Language(
     folder="python",
     # An interpreter gains most from the nested, indexed form, so no size keeps its order.
-    limits=Limits(largest_function=2_000, most_ordered_rules=0, longest_run=1),
+    limits=Limits(
+        largest_function=5_000, most_ordered_rules=0, longest_run=1, sets_hold_missing=True
+    ),
     patterns={
         **C_FAMILY,
         **helper_calls(lambda name: f"_{name}"),

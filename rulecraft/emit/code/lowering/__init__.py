@@ -72,7 +72,7 @@ class _Lowering:
         self._model = model
         self._limits = limits
         self._functions = Functions(limits.largest_function)
-        self._expressions = Expressions(self._functions, limits.longest_run)
+        self._expressions = Expressions(self._functions, limits)
         self._ensembles = Ensembles(self._expressions, self._functions, limits)
         self._rules = Rules(model, self._expressions, self._functions, self._layer)
         # These two go by the identity of a node, which is cheap, unlike its hash.

@@ -134,7 +134,7 @@ class Ensembles:
             if ensemble.is_scorecard:
                 line = member.block.lines[0]
                 title = line.name if line.because is None else f"{line.name}: {line.because}"
-            yield code._replace(steps=[Step("comment", comment=title), *code.steps])
+            yield Code([Step("comment", comment=title), *code.steps], code.size)
 
     def _leaf_value(self, block: ir.Block, at: int) -> Function:
         def leaf(line: ir.Line) -> Code:
@@ -155,10 +155,14 @@ def _values(leaf: ir.Line) -> tuple[float, ...]:
 
 def _additions(scores: list[Score], last: ir.Line, leaf: ir.Line) -> Code:
     # Most leaves of a forest hold one class, and the zeros for the others change nothing.
-    pairs = [pair for pair in zip(scores, _values(leaf), strict=True) if pair[1]]
-    if not pairs and leaf is not last:  # Only the final `else` can be left out.
-        pairs = [(scores[0], 0.0)]
-    return code_of(*(Step("add", _number(value), score) for score, value in pairs))
+    steps = [
+        Step("add", Constant(value, "number"), scores[at])
+        for at, value in enumerate(_values(leaf))
+        if value
+    ]
+    if not steps and leaf is not last:  # Only the final `else` can be left out.
+        steps = [Step("add", _number(0), scores[0])]
+    return Code(steps, len(steps))
 
 
 def _else_depth(block: ir.Block) -> int:

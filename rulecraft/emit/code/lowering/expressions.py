@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from rulecraft import ir
+from rulecraft.emit.code.language import Limits
 from rulecraft.emit.code.lowering.functions import Code, Functions, code_of
 from rulecraft.emit.code.program import Constant, Expression, Operation, Step, Type, Variable
 from rulecraft.ir import nodes
@@ -29,15 +30,16 @@ def family(kind: Type) -> Type:
 class Expressions:
     """Knows the variables so far, and collects the steps of the setup, which computes them."""
 
-    def __init__(self, functions: Functions, longest_run: int) -> None:
-        """A list of more than `longest_run` values is looked up in a set, not tried one by one."""
+    def __init__(self, functions: Functions, limits: Limits) -> None:
         self.variables: dict[str, Variable] = {}
         self.values: list[Variable] = []
         self.setup: list[Code] = []
         self._functions = functions
         self._operation = functions.operation
-        self._longest_run = longest_run
+        self._limits = limits
         self._reserved: set[str] = set()
+        # The trees of an ensemble repeat their tests, and these are slow to lower.
+        self._compounds: dict[tuple[ir.Condition, bool, bool], Expression] = {}
 
     def reserve(self, names: Iterable[str]) -> None:
         self._reserved.update(names)
@@ -121,10 +123,17 @@ class Expressions:
         return self._joined("and", [*both_present, self._operation(name, "truth", *sides)])
 
     def test(self, condition: ir.Condition, negated: bool = False, tidy: bool = True) -> Expression:
+        if type(condition) is ir.Compare and condition.op[0] in "<>":  # Nearly every learned test.
+            variable = self.variables[condition.input]
+            bound = Constant(condition.value, variable.type)
+            return self._negated(self._functions.comparison(condition.op, variable, bound), negated)
         if isinstance(condition, ir.Not):
             return self.test(condition.part, not negated, tidy)
         if isinstance(condition, ir.And | ir.Or):
-            return self._compound(condition, negated, tidy)
+            key = condition, negated, tidy
+            if key not in self._compounds:
+                self._compounds[key] = self._compound(condition, negated, tidy)
+            return self._compounds[key]
         subject: Expression = self.variables[condition.input]
         if subject.type == "truth":
             values = values_of(condition)
@@ -140,10 +149,7 @@ class Expressions:
             return self._negated(self._operation(name, "truth", low, subject, high), negated)
         if isinstance(condition, ir.In):
             return self._membership(subject, condition.values, condition.negated, negated)
-        if condition.op in ("=", "!="):
-            return self._membership(subject, (condition.value,), condition.op == "!=", negated)
-        bound = Constant(condition.value, subject.type)
-        return self._negated(self._operation(condition.op, "truth", subject, bound), negated)
+        return self._membership(subject, (condition.value,), condition.op == "!=", negated)
 
     def _compound(self, condition: ir.And | ir.Or, negated: bool, tidy: bool) -> Expression:
         atoms = list(atoms_in(condition))
@@ -164,6 +170,9 @@ class Expressions:
         self, subject: Expression, values: Iterable[ir.Value], excludes: bool, negated: bool
     ) -> Expression:
         """With `excludes`, the test is that the value is present and not listed."""
+        if excludes and subject.type == "text" and self._limits.sets_hold_missing:
+            table = self._functions.table("set", "text_set", [*sorted(set(map(str, values))), None])
+            return self._operation("in_text" if negated else "not_in_text", "truth", subject, table)
         listed = self.among(subject, values, negated != excludes)
         if not excludes:
             return listed
@@ -173,7 +182,7 @@ class Expressions:
     def among(self, subject: Expression, values: Iterable[ir.Value], negated: bool) -> Expression:
         """A missing value is not among any."""
         distinct, kind = list(dict.fromkeys(values)), family(subject.type)
-        if len(distinct) <= self._longest_run or kind == "boolean":
+        if len(distinct) <= self._limits.longest_run or kind == "boolean":
             name = f"{'differs' if negated else 'equals'}_{kind}"
             constants = [Constant(value, subject.type) for value in distinct]
             tests = [self._operation(name, "truth", subject, each) for each in constants]

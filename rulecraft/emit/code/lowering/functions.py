@@ -9,7 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from rulecraft.emit.code.program import (
+    Constant,
     Expression,
     Function,
     FunctionKind,
@@ -30,7 +33,7 @@ _DEEPEST_BLOCK = 32
 _END, _ELSE = Step("end"), Step("else")
 
 
-class Code(NamedTuple):
+class Code(Struct, gc=False):
     steps: list[Step]
     size: int
     depth: int = 0
@@ -92,6 +95,11 @@ class Functions:
             return self.function(Frame("value", kind), [Step("return", result)])
         return result
 
+    def comparison(self, sign: str, subject: Expression, bound: Constant) -> Operation:
+        """A short cut for the commonest operation, whose size is known."""
+        self.operations.add(sign)
+        return Operation(sign, (subject, bound), "truth")
+
     def joined(self, name: str, parts: list[Expression]) -> Expression:
         """`and` or `or` of any number of parts. A long run is tried a group at a time."""
         while self.is_bounded and len(groups := _grouped(parts)) > 1:
@@ -145,7 +153,8 @@ class Functions:
                 levels[-1][1].append((opener, self._chain(frame, arms)))
 
         for depth, line in walk(block):
-            close_to(depth)
+            if len(levels) > depth + 1:
+                close_to(depth)
             condition = None if line.condition is None else test(line.condition)
             if isinstance(line.then, Block):
                 levels.append((condition, []))
@@ -157,9 +166,9 @@ class Functions:
     def _chain(self, frame: Frame, arms: list[tuple[Expression | None, Code]]) -> Code:
         """Works from the last arm up, so that a long tail can be moved to a function."""
         tail: list[tuple[Expression | None, Code]] = []
-        size = 0
+        size, depth, largest_arm = 0, 0, self._largest * 3 // 4
         for condition, body in reversed(arms):
-            if body.size > self._largest * 3 // 4 or body.depth >= self._deepest:
+            if body.size > largest_arm or body.depth >= self._deepest:
                 body = self._moved(frame, body.steps)
             added = body.size + size_of(condition)
             if size + added > self._largest and tail:
@@ -167,8 +176,9 @@ class Functions:
                 tail, size = [(None, rest)], rest.size
             tail.append((condition, body))
             size += added
-        depth = 1 + max(body.depth for _, body in tail)
-        return Code(_as_steps(tail[::-1], frame.returns), size, depth)
+            if body.depth > depth:
+                depth = body.depth
+        return Code(_as_steps(tail[::-1], frame.returns), size, depth + 1)
 
     def _moved(self, frame: Frame, steps: list[Step]) -> Code:
         return code_of(Step("return" if frame.returns else "run", self.function(frame, steps)))
@@ -203,18 +213,15 @@ def _grouped(parts: list[Expression]) -> list[list[Expression]]:
 
 
 def _variables_in(steps: Sequence[Step], calls: Sequence[Function]) -> tuple[Variable, ...]:
-    pending: list[Expression | None] = [*calls]
-    for step in steps:
-        pending.append(step.value)
-        if (rule := step.rule) is not None:
-            pending += [rule.value, rule.layer, *rule.probabilities, *rule.outputs]
+    pending: list[Expression | None] = [*calls, *(step.value for step in steps)]
+    for rule in [step.rule for step in steps if step.rule is not None]:
+        pending += [rule.value, rule.layer, *rule.probabilities, *rule.outputs]
     found: set[Variable] = set()
-    while pending:
-        expression = pending.pop()
-        if isinstance(expression, Operation):
+    for expression in pending:  # The list grows while it is read.
+        if type(expression) is Operation:
             pending += expression.operands
-        elif isinstance(expression, Variable):
+        elif type(expression) is Variable:
             found.add(expression)
-        elif isinstance(expression, Function):
+        elif type(expression) is Function:
             found.update(expression.variables)
     return tuple(sorted(found, key=lambda variable: (variable.name, variable.is_input)))
