@@ -25,6 +25,7 @@ HARD_NAMES = [
     "a\u200db", "\u0301", "a  b", "a_b_2", '"""', "end\\", "# noqa", "\u202e",
     "__proto__", "constructor", "errno", "NAN", "linux", "Row", "Double", "java", "v", "result",
     "Math", "reasons", "columns", "??/", "\\u000a", "+build x", "Equals", "term_1", "Cells", "é",
+    "shares", "Array", "at", "status",
 ]  # fmt: skip
 HARD_TEXTS = [
     *TEXTS, "noqa", "x # noqa: E501", "type: int", "type: ignore", "mypy: ignore-errors", "\x00",

@@ -8,7 +8,7 @@ import pytest
 import rulecraft as rc
 from rulecraft.verification.toolchains import require_toolchain, run_code
 from rulecraft.verification.toolchains.commands import ENVIRONMENT, TOOLCHAINS
-from tests.emit.corpus import need_toolchain
+from tests.emit.corpus import MIXED, need_toolchain, random_ensemble
 
 RULES = rc.parse("""
 rulecraft 2
@@ -182,3 +182,28 @@ def test_an_absent_toolchain_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(rc.UnsupportedError, match="Java needs javac and java"):
         require_toolchain("java")
+
+
+@pytest.mark.slow
+def test_threads_share_the_tables(tmp_path):
+    caller = """
+    import java.util.*;
+    import java.util.stream.*;
+    final class Driver {
+        static double score(int number) {
+            Model.Row row = new Model.Row();
+            row.x0 = Math.sin(number);
+            row.x1 = Math.cos(7 * number);
+            return Model.decide(row).scores[0];
+        }
+        public static void main(String[] arguments) {
+            System.setProperty("java.util.concurrent.ForkJoinPool.common.parallelism", "4");
+            double[] shared = IntStream.range(0, 200000).parallel()
+                .mapToDouble(Driver::score).toArray();
+            double[] alone = IntStream.range(0, 200000).mapToDouble(Driver::score).toArray();
+            System.out.println(Arrays.equals(shared, alone) && alone[1] != alone[2]);
+        }
+    }
+    """
+    source = rc.Rules(random_ensemble([20] * 40, inputs=MIXED[:2])).to_code("java")
+    assert printed("java", tmp_path, {"Model.java": source, "Driver.java": caller}) == ["true"]

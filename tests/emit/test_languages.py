@@ -110,6 +110,24 @@ def test_agrees_with_the_reference(language, tmp_path, monkeypatch):
     assert_linters_pass(language, tmp_path)
 
 
+@pytest.mark.slow
+@each_language
+def test_every_hard_name_in_every_role(language, tmp_path):
+    inputs = [ir.Input(name, "number") for name in HARD_NAMES]
+    stumps = [
+        ir.Block((ir.Line(ir.IsMissing(name), ir.Score((0.5,))), ir.Line(None, ir.Score((0.0,)))))
+        for name in HARD_NAMES
+    ]
+    used = corpus.ensemble(inputs, stumps, ("a", "b"), link="logistic")
+    layer = corpus.policy([], [ir.Line(None, ir.Use("used", used))], ("a", "b"))
+    given = tuple((name, ir.Constant(float(at))) for at, name in enumerate(HARD_NAMES))
+    body = ir.Block((ir.Line(None, ir.Outcome("a"), outputs=given),))
+    outputs = [ir.Output(name, "number") for name in HARD_NAMES]
+    setter = build_model(ir.Target("y", ("a", "b")), [], body, outputs=outputs)
+    assert_agrees(language, [(layer, probing_rows(layer, 5)), (setter, [{}])], tmp_path)
+    assert_linters_pass(language, tmp_path)
+
+
 def test_the_large_ensembles_take_every_method():
     def methods(model, language):
         program = lower(rc.Rules(model), language_named(language).limits)

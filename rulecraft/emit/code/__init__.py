@@ -23,17 +23,18 @@ _IDENTIFIER = "[A-Za-z][A-Za-z0-9_]*"
 
 def emit_code(rules: CompiledModel, language: str, **options: Any) -> str:
     """One source file with no dependency. `options` are `reasons`, and those of `Options`."""
-    return render_part("module", language, template_context(rules, language, **options))
+    return render_module(language, template_context(rules, language, **options))
 
 
 @collector_paused()
-def render_part(part: str, language: str, context: dict[str, Any]) -> str:
-    """Fill one template from a language's folder."""
-    record = language_named(language)
-    source = render(f"code/{record.folder}/{part}.j2", **context)
-    if record.ascii_source is not None and not context["options"].unicode:
-        return record.ascii_source(source)
-    return source
+def render_module(language: str, context: dict[str, Any]) -> str:
+    source = render(f"code/{language_named(language).folder}/module.j2", **context)
+    return _in_source_encoding(source, language, context["options"])
+
+
+def _in_source_encoding(source: str, language: str | None, options: Options) -> str:
+    as_ascii = None if language is None else language_named(language).ascii_source
+    return source if as_ascii is None or options.unicode else as_ascii(source)
 
 
 def render_template(
@@ -42,7 +43,8 @@ def render_template(
     """Fill a user's template in a sandbox, with the context that `language`'s own would get."""
     from rulecraft.emit.code.sandbox import render_sandboxed
 
-    return render_sandboxed(template, template_context(rules, language, **options))
+    context = template_context(rules, language, **options)
+    return _in_source_encoding(render_sandboxed(template, context), language, context["options"])
 
 
 def template_context(

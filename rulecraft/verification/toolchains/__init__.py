@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rulecraft.compiler.compiled import CompiledModel
-from rulecraft.emit.code import emit_code, render_part, template_context
+from rulecraft.emit.code import emit_code, render_module, template_context
 from rulecraft.emit.code.program import Program
 from rulecraft.emit.targets import code_target
 from rulecraft.emit.templating import render
@@ -100,7 +100,7 @@ def write_sources(
         name = f"Model{number}"
         options: dict[str, Any] = {toolchain.naming_option: name} if toolchain.naming_option else {}
         contexts.append(context := template_context(rules, language, **options))
-        files[toolchain.model_file.format(name)] = render_part("module", language, context)
+        files[toolchain.model_file.format(name)] = render_module(language, context)
     sources = [*files, toolchain.driver_file]
     files[toolchain.driver_file] = render(toolchain.driver_template, models=contexts)
     for name, text in (files | dict(toolchain.project_files)).items():

@@ -74,5 +74,7 @@ LANGUAGE = Language(
         complex errno far i386 imaginary interface linux math_errhandling near noreturn small
         stderr stdin stdout sun unix"""
     ),
+    # With these prefixes, the type of dates would be named like a helper.
+    reserved_for_options=words("as is"),
     options=Options(name="model", header=False),
 )

@@ -5,8 +5,8 @@ from rulecraft.emit.code.names import pascal_case
 from rulecraft.emit.code.texts import line_remark, utf16_text
 
 _MEMBERS = words(
-    """Cells Decision Equals Finalize From GetHashCode GetType MemberwiseClone ReferenceEquals Row
-    ToDictionary ToString Values"""
+    """Array Cells Decision Equals Finalize From GetHashCode GetType MemberwiseClone
+    ReferenceEquals Row ToDictionary ToString Values"""
 )
 
 LANGUAGE = Language(
@@ -60,7 +60,7 @@ LANGUAGE = Language(
             object operator out override params private protected public readonly ref return sbyte
             sealed short sizeof stackalloc static string struct switch this throw true try typeof
             uint ulong unchecked unsafe ushort using virtual void volatile while
-            Array BitOperations Classes Coalesce Convert CultureInfo DateOnly
+            BitOperations Classes Coalesce Convert CultureInfo DateOnly
             DateTime Decide Labels MaskedTrees Math Positions Predict PredictProba
             Prepare Rank Regex RuleLabels RuleNames RuleNumbers RuleProbabilities RuleReasons
             RulesHash Softmax System Vector WalkedTrees"""

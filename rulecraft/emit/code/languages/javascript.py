@@ -51,7 +51,7 @@ LANGUAGE = Language(
         interface let new null package private protected public return static super switch this
         throw true try typeof undefined var void while with yield
         abstract as async declare exports module namespace require type
-        columns reasons result row score scores"""
+        columns reasons result row score scores share shares"""
     ),
     indent="  ",
     has_local_variables=True,
