@@ -18,6 +18,7 @@ from rulecraft.errors import did_you_mean
 from rulecraft.frames.scalars import PLAIN_NUMBER
 from rulecraft.ir import Input, Label, Value
 from rulecraft.ir.spelling import spell_value
+from rulecraft.ir.values import position_of
 from rulecraft.tables.cells.booleans import SPELLINGS
 from rulecraft.tables.cells.dates import day_readings
 from rulecraft.tables.spellings import by_spelling, spelling_key, usual_width
@@ -26,6 +27,7 @@ _ANY = ("", "-", "–", "—", "―", "−", "－", "ー")
 _QUOTED = r'"(?:[^"\\]|\\.)*+"|“[^”]*”'
 _OPAQUE = re.compile(rf"{_QUOTED}|`(?:[^`\\]|\\.)*+`", re.DOTALL)
 _COMPARISON = re.compile(r"(<=|>=|<>|!=|==|<|>|=)\s*(.*)", re.DOTALL)
+_AND, _OR = r"\s+and\s+", r"\s+or\s+"
 _TWO_BOUNDS = re.compile(r"(?i)(>=?)\s*(\S+)\s+and\s+(<=?)\s*(\S+)")
 _TEXT_TEST = re.compile(r"(?is)(starts with|ends with|contains)\s+(.+)")
 _NEGATION = re.compile(r"(?is)(?:not(?:\s+in)?(?:\s+|(?=\())|(?:!=|<>)\s*)(.+)")
@@ -167,26 +169,29 @@ class TestCells(ValueCells):
             cell = self._in_usual_signs(cell)
         elif cell in self._levels and self._is_one_value(cell):
             return f"{self._subject} = {spell_value(cell)}"
-        return _joined("or", [self._alternative(part) for part in _split(cell, r"\s+or\s+")])
+        return _joined("or", [self._alternative(part) for part in _split(cell, _OR)])
 
     def _is_one_value(self, level: str) -> bool:
         """Whether a listed value, such as "rent, shared", has no other reading as a cell."""
+        if level.lower() == "missing":
+            return level != "missing"
         try:
-            for part in _split(level, r"\s+or\s+"):
+            for part in _split(level, _OR):
                 self._alternative(part)
         except BadCell:
             return True
         return False
 
     def _in_usual_signs(self, cell: str) -> str:
-        if _OPAQUE.search(cell) or re.match(r"[<>]=?\s.*[^\W\de]", cell):
-            return cell  # It compares with an expression, whose names must stay as they are.
-        cell = re.sub(r"\s*[~〜…]\s*", "..", usual_width(cell).translate(_SIGNS))
-        if self.column.type == "number" and (comma := _AMBIGUOUS_COMMA.search(cell)):
+        comma = _AMBIGUOUS_COMMA.search(usual_width(_OPAQUE.sub("x", cell)))
+        if comma and self.column.type == "number":
             raise BadCell(
                 f"The comma in {comma[0]} can be read in two ways. Write one number as 1000 or "
                 "2.5, and a list with a space after each comma."
             )
+        if _OPAQUE.search(cell) or re.match(r"[<>]=?\s.*[^\W\de]", cell):
+            return cell  # It may compare with an expression, whose names must stay as they are.
+        cell = re.sub(r"\s*[~〜…]\s*", "..", usual_width(cell).translate(_SIGNS))
         return cell.removeprefix("in ")
 
     def _alternative(self, text: str) -> str:
@@ -202,6 +207,9 @@ class TestCells(ValueCells):
             return f"{self._subject} is not missing"
         if all(map(self._is_value, items)):
             return self._among([self.value(item) for item in items], bool(negation))
+        parts = (part for item in items for part in _split(item, _AND))
+        if negation and any(map(_NEGATION.fullmatch, parts)):
+            raise BadCell("There is a `not` within a `not`.")
         tests = list(map(self._item, items))
         if negation:
             return f"({self._subject} is not missing and not ({_joined('or', tests)}))"
@@ -212,7 +220,13 @@ class TestCells(ValueCells):
             with suppress(BadCell):  # A bound may be an expression.
                 low, high = self.value(bounds[2]), self.value(bounds[4])
                 return self._between(low, bounds[1].replace(">", "<"), bounds[3], high)
-        return _joined("and", [self._part(part) for part in _split(text, r"\s+and\s+")])
+        parts = list(_split(text, _AND))
+        if len(parts) > 1 and any(map(self._is_value, parts)):
+            raise BadCell(
+                "No value is two things at once. Separate choices with commas, and put a text "
+                "that contains `and` in quotes."
+            )
+        return _joined("and", list(map(self._part, parts)))
 
     def _is_value(self, item: str) -> bool:
         bare = _OPAQUE.sub("x", item)
@@ -256,7 +270,7 @@ class TestCells(ValueCells):
             interval.groups() if interval else ("[", *_split(text, r"\.\."), "]")
         )
         low, high = map(self.value, ends)
-        if self.column.type != "text" and low > high:  # type: ignore[operator]
+        if self.column.type != "text" and position_of(low) > position_of(high):
             raise BadCell("The range ends below its start.")
         low_op, high_op = "<=" if opening == "[" else "<", "<=" if closing == "]" else "<"
         return self._between(low, low_op, high_op, high)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rulecraft.errors import ParseError
+from rulecraft.errors import ParameterError, ParseError
 from rulecraft.support.counting import counted
 from rulecraft.support.files import PathLike, shown_path
 from rulecraft.tables.formats.grids import Sheet, read_sheets
+from rulecraft.tables.formats.workbook import sheet_title
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.spellings import shown
 
@@ -49,12 +50,19 @@ class Grid(NamedTuple):
 def read_grid(path: PathLike, options: ReadOptions) -> Grid:
     sheets = []
     declarations: list[Cell] = []
-    for sheet in read_sheets(path, options):
+    every_sheet = read_sheets(path, options)
+    chosen = None
+    if options.sheet is not None:
+        titles = [sheet.title for sheet in every_sheet if sheet.title is not None]
+        if not titles:
+            raise ParameterError(f"--sheet is for workbooks, and {shown_path(path)} is not one.")
+        chosen = sheet_title(options.sheet, titles, shown_path(path))
+    for sheet in every_sheet:
         rows = list(_rows(sheet))
         start = _start_of_declarations(rows)
         if start is not None and not declarations:
             rows, declarations = rows[:start], list(map(_as_line, rows[start:]))
-        if rows and options.sheet in (None, sheet.title):
+        if rows and chosen in (None, sheet.title):
             sheets.append(rows)
     return Grid(shown_path(path), sheets, declarations)
 

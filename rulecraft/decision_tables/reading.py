@@ -22,6 +22,8 @@ from rulecraft.ir.variables import variables_of
 from rulecraft.tables.formats.header import HEADER_SEARCH_ROWS
 from rulecraft.tables.spellings import by_spelling, spelling_key
 
+_log = logging.getLogger("rulecraft")
+
 
 def model_of(grid: Grid, parse: Parse, target: str | None = None) -> Model:
     """`target` names the column of decisions, for a table without declarations."""
@@ -59,7 +61,7 @@ def _undeclared_model(grid: Grid, parse: Parse, target: str | None) -> Model:
             "`then NAME`, or name it with --target."
         )
     lines = guessed_declarations(*found, target)
-    logging.getLogger("rulecraft").info(
+    _log.info(
         f"{grid.file} has no declarations. From its cells: "
         + "; ".join(line.text for line in lines[1:])
     )
@@ -74,7 +76,12 @@ def _find_table(grid: Grid, is_result: Callable[[str], bool]) -> tuple[Row, list
         for at, row in enumerate(rows[:HEADER_SEARCH_ROWS])
         if any(is_result(cell.text) for cell in row)
     ]
-    return max(candidates, key=lambda candidate: candidate[0])[1:] if candidates else None
+    if not candidates:
+        return None
+    _, header, rows = max(candidates, key=lambda candidate: candidate[0])
+    if any(other[0].place != header[0].place for _, other, _ in candidates):
+        _log.warning(f"Reading {header[0].place}, though another has rules too. See --sheet.")
+    return header, rows
 
 
 def _model(headers: "_Headers", header: Row, rows: list[Row]) -> Model:

@@ -33,7 +33,10 @@ _COLOURS: dict[Role, str] = {
 }
 _HELP = (
     ("A row is a rule", "It applies when every blue cell in it holds."),
-    ("Order", "The first rule that applies decides. In a scorecard, each one adds its points."),
+    (
+        "Their order",
+        "The first rule that applies decides. In a scorecard, each one adds its points.",
+    ),
     ("A dash, or nothing", "Any value. A last row with no test takes all that is left."),
     ("<= 5", "Also <, > and >=, with a number, a date or a calculation such as 2 * income."),
     ("2..5", "From 2 to 5, both included."),

@@ -112,6 +112,9 @@ def test_what_a_cell_means(read, column, cell, condition):
         ("n", "2-5", r"as in 2\.\.5"),
         ("n", "5..2", "below its start"),
         ("n", "1,000", "two ways"),
+        ("n", ">= 1,000 or missing", "two ways"),
+        pytest.param("n", "not " * 2000 + "1", "within a `not`", id="many nots"),
+        ("town", "Brighton and Hove", "in quotes"),
         ("n", "> 2,5", "two ways"),
         ("n", "1e999", "a plain number"),
         ("n", "> mm", "Did you mean 'm'"),
@@ -146,6 +149,13 @@ def test_an_edited_workbook(book, tmp_path):
     added = 'row_5: if n = 50 and day = 2024-01-05 and known = true then "approve"\nHigh:'
     edited = POLICY.replace("<= 5", "<= 7").replace("= 10\n", "= 12.5\n").replace("High:", added)
     assert saved(book, tmp_path).hash == rc.parse(edited).hash
+
+
+def test_a_second_sheet_of_rules_is_pointed_out_and_can_be_chosen(book, tmp_path, caplog):
+    book.copy_worksheet(book["Rules"])["B2"] = "<= 7"
+    assert saved(book, tmp_path).hash == rc.parse(POLICY).hash
+    assert "sheet 'Rules', though another" in caplog.text
+    assert "n <= 7" in read_decision_table(tmp_path / "t.xlsx", sheet="Rules Copy").to_text()
 
 
 def test_a_merged_cell_holds_on_each_of_its_rows(book, tmp_path):

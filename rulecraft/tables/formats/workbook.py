@@ -79,7 +79,7 @@ def _chosen_sheet(
 ) -> tuple[str, Any]:
     """The sheet that was asked for, or else the first visible one with the expected columns."""
     if options.sheet is not None:
-        title = _title(options.sheet, book.sheet_names, name)
+        title = sheet_title(options.sheet, book.sheet_names, name)
         return title, _sheet(book, title)
     titles = [
         about.name
@@ -113,7 +113,8 @@ def _sheet(book: CalamineWorkbook, title: str) -> Any:
         return book.get_sheet_by_name(title, load_merged_cells=False)
 
 
-def _title(asked: str, titles: list[str], name: str) -> str:
+def sheet_title(asked: str, titles: list[str], name: str) -> str:
+    """The sheet that --sheet means, by its title or its number."""
     by_number = {str(number): title for number, title in enumerate(titles, 1)}
     if asked in titles or asked in by_number:
         return asked if asked in titles else by_number[asked]
