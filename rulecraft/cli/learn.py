@@ -74,7 +74,7 @@ class _LearnCommand(TableCommand):
     help="About how many of the table's rows to choose the tests on. All rows are then counted.",
 )
 @table_options
-@source_options(required=True)
+@source_options(required=True, reads_sample=True)
 def command(
     data: "str | Table",
     output: Path | None,

@@ -94,7 +94,7 @@ def learn(
     # This also refuses a bad setting before a large table is read.
     seed = Recipe.of(algorithm, options).settings.random_state
     roles = Roles(target, task, names_in(ignore, "ignore"), weight, skip_unlabelled)
-    with _source(located(data, reading), roles, imitate, sample_rows, seed) as source:
+    with _source(located(data), roles, imitate, sample_rows, seed) as source:
         if imitate is None:
             rows, inherited = read_dataset(source.data, reading, source.roles), None
         else:
