@@ -6,25 +6,37 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rulecraft.compiler import compile_trees, executable
+from rulecraft.errors import LimitError
 from rulecraft.frames.encoding import Encoded
 from rulecraft.ir import Block, Ensemble, Label, Model, Outcome
 from rulecraft.ir.spelling import spell_value
 from rulecraft.ir.walk import rules_in
 from rulecraft.learn.dataset import Dataset
-from rulecraft.trees import TreeModel
+from rulecraft.trees import LEAF, TreeModel
 
 if TYPE_CHECKING:
     from rulecraft.runtime.evaluator import Evaluator, Predictions
 
 LearnedModel = TreeModel | Model
 
+# Leaves share their rows of probabilities, but each rule spells its own out. With more numbers than
+# this, the rule text would be too long to load again.
+MOST_NUMBERS_IN_RULES = 2**26
 # An ensemble is first tried on about this many rows of each class.
 _ROWS_TRIED = 200
 _LABELS_SHOWN = 10
 
 
 def rules_of(model: LearnedModel) -> Model:
-    return compile_trees(model) if isinstance(model, TreeModel) else model
+    if not isinstance(model, TreeModel):
+        return model
+    n_leaves, width = np.count_nonzero(model.trees.feature == LEAF), model.trees.values.shape[1]
+    if n_leaves * width > MOST_NUMBERS_IN_RULES:
+        raise LimitError(
+            f"{n_leaves:,} rules with {width:,} numbers each pass the limit of "
+            f"{MOST_NUMBERS_IN_RULES:,} numbers. Learn fewer or smaller trees."
+        )
+    return compile_trees(model)
 
 
 def is_ensemble(model: LearnedModel) -> bool:

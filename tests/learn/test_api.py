@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import rulecraft as rc
+from rulecraft.learn import models
 from tests.support import EXAMPLES, run_cli
 
 PENGUINS = EXAMPLES / "penguins.csv"
@@ -198,3 +199,9 @@ def test_a_table_in_a_database_is_sampled_and_then_counted_whole(tmp_path):
     assert sum(rule.then.support for rule in rules.restyled("flat").ir.body.lines) == 5_000
     surrogate = rc.distill(rules, rc.Table(url, "t"), sample_rows=1000, **QUICK)
     assert (surrogate.predict(X) == rules.predict(X)).mean() > 0.98
+
+
+def test_rules_too_large_to_load_again_are_refused(monkeypatch):
+    monkeypatch.setattr(models, "MOST_NUMBERS_IN_RULES", 100)
+    with pytest.raises(rc.LimitError, match="rules with 3 numbers each pass the limit of 100"):
+        rc.learn(PENGUINS, "species", n_estimators=10)

@@ -11,7 +11,9 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 import rulecraft as rc
-from rulecraft.learn.boosting import fitting, workspace
+from rulecraft.learn.binning import bin_table
+from rulecraft.learn.boosting import BoostingSettings, boosted_scores, fitting, workspace
+from rulecraft.learn.dataset import make_dataset
 from rulecraft.support import progress
 from tests.learn.ensemble_data import (
     coarse,
@@ -231,3 +233,21 @@ def test_a_bad_parameter_is_named(parameters):
 def test_a_noise_column_of_many_levels_does_little_harm(n_classes):
     X, y = coarse(20_000, n_classes)
     assert cost_of_noise(booster(y, n_estimators=50), X, y) < 0.005
+
+
+def test_scores_for_a_teacher_cover_extra_rows_and_come_from_the_best_round():
+    random = np.random.default_rng(0)
+    X = random.integers(20, size=(600, 2)).astype(float)
+    X[500:] = X[:100]
+    everything = make_dataset(X, X[:, 0] + 6 * random.normal(size=600), classify=False)
+    bins, data = bin_table(everything, 255, 1).bins, everything.take(np.arange(500))
+    held_out = np.arange(500) % 4 == 0
+
+    def held_out_error(rounds):
+        settings = BoostingSettings(n_estimators=rounds, learning_rate=0.5, n_iter_no_change=99)
+        (scores,), gains = boosted_scores(bins, data, settings, held_out)
+        assert scores[500:].tolist() == scores[:100].tolist()
+        assert gains[0] > gains[1]
+        return np.mean((scores[:500] - data.y)[held_out] ** 2)
+
+    assert held_out_error(60) == held_out_error(30) < held_out_error(1) < data.y.var()
