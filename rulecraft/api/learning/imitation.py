@@ -130,7 +130,9 @@ def _with_new_levels(declared: Input, found: Input) -> Input:
 
 def _imitating_model(model: Any, data: Any, frame: "pd.DataFrame", roles: Roles) -> Dataset:
     names = [name for name in frame.columns if name not in (roles.target, roles.weight)]
-    if (stored := getattr(model, "feature_names_in_", None)) is not None:
+    # CatBoost has its own name for the columns that it was fitted on.
+    stored = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    if stored is not None:
         if set(stored) <= set(frame.columns):
             names = list(stored)
         elif isinstance(data, np.ndarray) and len(stored) == frame.shape[1]:
