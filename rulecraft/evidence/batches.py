@@ -8,7 +8,9 @@ from rulecraft.evidence.outcomes import require_length
 from rulecraft.frames.containers import open_container
 
 # Few enough that working arrays stay in the cache, and enough to hide the cost of a call.
-BATCH_ROWS = 2**18
+_BATCH_ROWS = 2**18
+# With many classes or trees, a row's results are far larger than the row.
+_RESULT_CELLS = 2**22
 
 
 class Batch(NamedTuple):
@@ -20,8 +22,12 @@ class Batch(NamedTuple):
     groups: Any = None
 
 
-def for_each_slice(rows: Batch, take: Callable[[Batch], None], size: int = BATCH_ROWS) -> None:
-    """Hands a table in memory over in slices, so that working on it needs little memory."""
+def for_each_slice(rows: Batch, take: Callable[[Batch], None], width: int) -> None:
+    """Hands a table in memory over in slices, so that working on it needs little memory.
+
+    `width` is the number of results that each row gets.
+    """
+    size = max(min(_BATCH_ROWS, _RESULT_CELLS // max(width, 1)), 1)
     n_rows = open_container(rows.data).n_rows
     can_slice = hasattr(rows.data, "__getitem__") and not isinstance(rows.data, Mapping)
     if n_rows <= size or not can_slice:

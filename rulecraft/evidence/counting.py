@@ -29,7 +29,7 @@ def summary_of(
         if empty:
             empty[:] = empty_columns(batch.data, evaluator.inputs, empty)
 
-    for_each_slice(rows, count)
+    for_each_slice(rows, count, len(rules.classes))
     return replace(summariser.result(), empty=empty)
 
 
@@ -37,7 +37,7 @@ def profile_of(rules: RunnableModel, X: Any, outcomes: Any, has_baseline: bool) 
     if isinstance(X, RemoteTable):
         return X.profile(rules, outcomes, has_baseline)
     profiler = Profiler(rules, has_baseline)
-    for_each_slice(Batch(X, outcomes), profiler.add)
+    for_each_slice(Batch(X, outcomes), profiler.add, len(rules.classes))
     return profiler.result()
 
 

@@ -14,7 +14,8 @@ Floats = NDArray[np.float64]
 
 _MANTISSA_BITS = 52
 _BITS_PER_STEP = 2
-_SMALLEST_BUFFER = 2**17
+# Values wait in a buffer of this size, or a smaller one where few are kept, as for many classes.
+_SMALLEST_BUFFER, _BUFFER_PER_VALUE = 2**17, 4
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class Collector:
             self._weights.append(weights)
         self._waiting += len(values)
         # A buffer that grows with what is counted keeps the work of merging linear.
-        if self._waiting >= max(_SMALLEST_BUFFER, len(self._counted.values) // 2):
+        smallest = min(_SMALLEST_BUFFER, _BUFFER_PER_VALUE * self._limit)
+        if self._waiting >= max(smallest, len(self._counted.values) // 2):
             self._merge()
 
     def result(self) -> Distribution:

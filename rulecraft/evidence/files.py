@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.batches import Batch, for_each_slice
 from rulecraft.evidence.profile import Profile, Profiler
 from rulecraft.evidence.summary import Summariser, Summary
 from rulecraft.ir import Input, InputType, Label, Target
@@ -101,7 +101,9 @@ def _for_each_batch(
         inputs, needed = _with_extra(evaluator.inputs, evaluator.needed, extra)
         outcome = target.name if has_outcomes else None
         for rows in stream(table, inputs, needed, exact):
-            take(Batch(rows.data, rows.labels if exact else outcome, columns.weight, columns.group))
+            outcomes = outcome if exact is None else rows.labels
+            batch = Batch(rows.data, outcomes, columns.weight, columns.group)
+            for_each_slice(batch, take, len(classes))
             advance(rows.n_rows)
     table.log_unseen(rules.inputs)
     return table.folds()

@@ -12,9 +12,6 @@ from rulecraft.ir import Line, Model
 from rulecraft.ir.walk import blocks_of, map_blocks, map_rules, rules_in
 from rulecraft.runtime.runnable import RunnableModel
 
-# Rows x trees whose leaves are held at once.
-_CELLS_AT_ONCE = 2**22
-
 
 def with_leaves(model: Model, change: Callable[[Line, int], Line]) -> Model:
     """`change` gets each leaf and its number. Leaves count from 0, through all trees in order."""
@@ -34,7 +31,7 @@ class LeafCounter:
         self.rows = np.zeros(sum(1 for tree in blocks_of(model) for _ in rules_in(tree)))
 
     def add(self, X: Any) -> None:
-        for_each_slice(Batch(X), self._count, _CELLS_AT_ONCE // len(self._firsts) + 1)
+        for_each_slice(Batch(X), self._count, len(self._firsts))
 
     def _count(self, batch: Batch) -> None:
         leaves = self._marked.evaluator.run(batch.data).leaves()

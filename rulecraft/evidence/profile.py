@@ -90,8 +90,10 @@ class Profiler:
         parallel_map(partial(self._add_input, table), self._encoders, threads)
         # Columns without names are in the order of these rules' inputs, not of a used model's.
         for profiler in self._used.values() if table.positions else ():
-            is_alike = bool(profiler._rules.classes) == bool(self._rules.classes)
-            profiler.add(Batch(batch.data, batch.outcomes if is_alike else None))
+            own, other = self._rules.ir.target, profiler._rules.ir.target
+            # Labels show by themselves whether they are the other model's. A number does not.
+            is_shared = bool(other.classes) if own.classes else own.name == other.name
+            profiler.add(Batch(batch.data, batch.outcomes if is_shared else None))
 
     def result(self) -> Profile:
         profile = self._profile

@@ -106,7 +106,9 @@ class RuleRow(NamedTuple):
             return f"use {plain_text(then.path)}"
         if isinstance(then, Score):
             return ", ".join(f"{n:+,.0f}" if self.is_points else f"{n:+.4g}" for n in then.values)
-        if then.value is None or isinstance(then.value, str | int | float):
+        if isinstance(then.value, float):
+            return f"{then.value:,.7g}"
+        if then.value is None or isinstance(then.value, str | int):
             return plain_text(then.value)
         return spell_expression(then.value)
 

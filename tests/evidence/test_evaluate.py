@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,11 @@ def test_number_figures_equal_scikit_learns(rows):
 
 def counted_in_slices(rules, rows, size):
     summariser = summary.Summariser(rules.classes, rules.ir)
-    for_each_slice(rows, lambda batch: summariser.add(rules.evaluator.run(batch.data), batch), size)
+
+    def count(batch):
+        summariser.add(rules.evaluator.run(batch.data), batch)
+
+    for_each_slice(rows, count, width=2**22 // size)
     return evaluate_summary(rules.ir, summariser.result())
 
 
@@ -116,6 +121,20 @@ def test_too_many_distinct_probabilities_cost_only_far_digits(monkeypatch):
     monkeypatch.setattr(summary, "_MOST_SCORES", 100_000)
     assert rc.evaluate(rules, table, y).figures == approx(exact.figures, abs=1e-4)
     assert rc.evaluate(rules, table, y).auc != exact.auc
+
+
+@pytest.mark.slow
+def test_a_thousand_classes_need_little_memory():
+    lines = [f"if x = {label} then {label}" for label in range(1000)]
+    rules = policy(*lines, labels=", ".join(map(str, range(1000))))
+    table = pd.DataFrame({"x": np.arange(30_000) % 1000}).eval("y = x")
+    rules.predict(table)
+    tracemalloc.start()
+    found = rc.evaluate(rules, table)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    # Every row's probabilities at once, and their copies by class, would take 480 MB.
+    assert (found.auc, found.accuracy) == (1, 1) and peak < 300e6
 
 
 def test_each_rule_has_its_rows_rate_interval_and_lift():

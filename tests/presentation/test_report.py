@@ -3,6 +3,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 
@@ -106,6 +107,7 @@ def test_the_page_leads_with_what_a_reader_decides_on(page):
     assert page.get_attribute("#verdict", "class") == "open"
 
 
+@pytest.mark.slow
 def test_four_hundred_rules_can_be_navigated_and_stay_on_the_screen(browser):
     names = {"income": "月収（円）", "debt": "毎月の返済額", "status": "判定結果"}
     table = loans(4000).astype({"status": str}).replace("bad", "貸し倒れの恐れがあるため要審査")
@@ -141,6 +143,8 @@ def test_a_cutoff_is_no_contradiction_and_a_requirement_gates():
     result = rc.report(rules, data=table, group="home", engines=[])
     assert result.ok and '<ul id="verdict" class="good">' in result.html
     assert "Probability of bad" in result.html and "False negatives" in result.html
+    with_training_rows = pd.concat([loans(4000), table[:1000]])
+    assert "may include the rows" in rc.report(rules, data=with_training_rows, engines=[]).html
     assert not rc.report(rules, data=table, require={"auc": 0.99}, engines=[]).ok
     with pytest.raises(rc.ParameterError, match="needs data"):
         rc.report(rules, require={"auc": 0.5})
@@ -151,12 +155,14 @@ def test_a_policy_shows_its_outcomes_values_tests_and_scorecard():
     days = np.datetime64("2024-01-01") + np.arange(len(table)) % 30
     table = table.assign(late_payments=table["late"], applied=days, opened=days - 400, years=3)
     table = table.assign(postcode="100", channel="web", job="clerk", grade="B")
-    old = rc.parse(rules.to_text().replace("dti > 0.45", "dti > 0.4"), EXAMPLES)
+    old = rc.parse(
+        rules.to_text().replace("dti > 0.45", "dti > 0.4").replace("by hand", "twice"), EXAMPLES
+    )
     result = rc.report(rules, data=table, y="status", against=old, engines=[])
     for expected in (
         "Rate of bad after each decision", "How well risk.rules ranks", "Scorecard in risk.rules",
         "debt / income", "limit = min(3 * income, 20000)", "Your debt is high", "thin file",
-        "applied from 2024-01-01 to 2024-01-30", "Swap sets", "−45",
+        "applied from 2024-01-01 to 2024-01-30", "Swap sets", "−45", "other reasons",
     ):  # fmt: skip
         assert expected in result.html
     assert 'id="tree"' not in result.html and result.to_dict()["tests"]["ok"]

@@ -99,6 +99,9 @@ class Findings:
             if self.measured.is_training:
                 text = "These are the rows that were learned from, so expect less on new ones."
                 yield Remark("open", text, "purpose")
+            elif self.measured.may_overlap:
+                text = "By its size, this table may include the rows that were learned from."
+                yield Remark("open", text, "purpose")
             for each in self.metrics.requirements:
                 yield Remark("good" if each.is_met else "bad", str(each), "performance")
         if not self.check.ok:

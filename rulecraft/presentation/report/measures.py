@@ -1,5 +1,6 @@
 """What the report says about its data, and about how the rules do on it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from rulecraft.evidence.counting import leaf_rows_of, summary_of
 from rulecraft.evidence.evaluation import column_name, evaluate_summary
 from rulecraft.evidence.outcomes import has_column
 from rulecraft.evidence.recorded import (
+    evidence_rows,
     evidence_summary,
     leaf_rows,
     matches_evidence,
@@ -29,6 +31,8 @@ from rulecraft.ir.values import value_at
 from rulecraft.ir.walk import blocks_of
 from rulecraft.runtime.runnable import RunnableModel
 
+_LARGEST_OVERLAP = 1.5
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -36,6 +40,8 @@ class Measured:
     rows: int
     periods: dict[str, tuple[Value, Value]]  # The first and last day of each tested date.
     is_training: bool
+    # Whether it is a little larger than the training table, as it is if some of it was held out.
+    may_overlap: bool
     outcomes: Any  # As they were given, or the name of their column. None if there are none.
     metrics: Evaluation | None
     # These three are there with or without outcomes.
@@ -75,6 +81,7 @@ def measure_data(
         rows=summary.rows,
         periods={} if is_remote else _periods(rules, rows.data),
         is_training=_is_training_table(model, summary, rows.data),
+        may_overlap=1 < summary.rows / (evidence_rows(model) or math.inf) <= _LARGEST_OVERLAP,
         outcomes=None if metrics is None else rows.outcomes,
         metrics=metrics,
         rules=segmenter.of_rules(model),
