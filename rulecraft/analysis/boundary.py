@@ -207,21 +207,19 @@ class _RowBuilder:
         return marked
 
     def _row(self, witness: Witness, cells: Row | None = None) -> Row:
-        row: Row = dict(witness.solved) | (cells or {})
+        draw, fixed = self.random.random, {**witness.solved, **(cells or {})}
+        row = {name: values[int(draw() * len(values))] for name, values in self.fillers.items()}
         box = self.solver.bounds(witness.box) if self.graph.unread else witness.box
-        return {
-            name: row[name]
-            if name in row
-            else self._example(name, box[name])
-            if name in box
-            else self.random.choice(fillers)
-            for name, fillers in self.fillers.items()
-        }
+        for name, values in box.items():
+            if name in row and name not in fixed:
+                row[name] = self._example(name, values)
+        return row | fixed
 
     def _example(self, name: str, values: ValueSet) -> Value | None:
-        if (name, values) not in self.examples:
-            self.examples[name, values] = example_value(self.graph.inputs[name], values)
-        return self.examples[name, values]
+        found = self.examples.get((name, values))
+        if found is None:
+            found = self.examples[name, values] = example_value(self.graph.inputs[name], values)
+        return found
 
     def _witness(self, region: Region) -> Witness | None:
         extra = (

@@ -12,7 +12,7 @@ from operator import or_
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.values import ValueSet
 
-# The tables of one index. Past it they get coarser, which only lets more candidates through.
+# Bounds the memory of one index. Past it, cells are merged, which only adds candidates.
 _MOST_BITS = 2**28
 _FEWEST_CELLS = 32
 _MOST_TEXTS = 256

@@ -40,7 +40,7 @@ _Row = Mapping[str, Value | None]
 
 
 class _Rivals:
-    """The lines of a block, such as `a and b`, of which no box can say that a row failed them."""
+    """The earlier lines of a block whose failure is no box, such as `a and b`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -100,7 +100,7 @@ class Region(NamedTuple):
         return find_region([*self.tests, *failures], self.box, budget)
 
     def _witness_among_many(self, budget: Budget) -> Possible | None:
-        """Heeds only the rivals that have taken a row it tried, which are usually few."""
+        """Tries a row, adds the rivals that take it to the search, and repeats. Few are needed."""
         inputs = {name: c for rivals, _ in self.rivals for name, c in rivals.inputs.items()}
         heeded: list[Formula] = []
         while (box := find_region([*self.tests, *heeded], self.box, budget)) is not None:

@@ -61,7 +61,8 @@ def search(formulas: Sequence[Formula], within: Possible, budget: Budget) -> Pos
 def _joined_neighbours(formulas: Sequence[Formula]) -> list[Formula]:
     """Join clauses that follow each other and differ in one input.
 
-    The negated rules of a flat tree fold up into nothing this way, leaf by leaf.
+    In a flat tree, neighbouring leaves differ in one test. Their negations join into that of
+    their parent, and so on upwards, which leaves the search little or nothing to do.
     """
     others, stack = [], list[Possible]()
     for formula in formulas:
@@ -202,7 +203,7 @@ def _propagate(clauses: list[_Clause], box: _Box, budget: Budget) -> list[_Claus
 
 
 def _by_variable(clauses: list[_Clause]) -> tuple[dict[int, list[int]], dict[int, float]]:
-    """Each variable's literals, and how much hangs on it."""
+    """Each variable's literals, and a weight that says how urgent it is to split on it."""
     masks: dict[int, list[int]] = defaultdict(list)
     weights: dict[int, float] = defaultdict(float)
     for clause in clauses:
@@ -227,22 +228,22 @@ def _split(
 ) -> _Literal:
     """The variable to split on, and the cells to try first."""
     for variable, own in masks.items():
-        if len(own) == n_clauses and (island := _island(own, box[variable])):
-            return variable, island
+        if len(own) == n_clauses and (side := _separating_cells(own, box[variable])):
+            return variable, side
     best = max(weights, key=weights.__getitem__)
     return best, _best_literal(masks[best], box[best])
 
 
-def _island(masks: Iterable[int], cells: int) -> int:
-    """Cells that part the clauses, so that none stays open on both sides; 0 if there are none."""
+def _separating_cells(masks: Iterable[int], cells: int) -> int:
+    """Cells that split the clauses in two groups, each open on one side only. 0 if none do."""
     failing = sorted({cells & ~mask for mask in masks})
-    island, grown = 0, failing[0]
-    while grown != island:
-        island = grown
+    group, grown = 0, failing[0]
+    while grown != group:
+        group = grown
         for other in failing:
             if other & grown:
                 grown |= other
-    return 0 if island == cells else island
+    return 0 if group == cells else group
 
 
 def _best_literal(masks: list[int], cells: int) -> int:
@@ -261,7 +262,7 @@ def _best_literal(masks: list[int], cells: int) -> int:
 
 
 def _widen(box: _Box, limits: _Box, clauses: list[_Clause]) -> None:
-    """Give each variable in turn all the cells that the clauses resting on it alone allow."""
+    """Enlarge a solution: a variable is bounded only by the clauses that no other satisfies."""
     holding = []
     supported: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for number, clause in enumerate(clauses):

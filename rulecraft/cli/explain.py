@@ -23,7 +23,12 @@ from rulecraft.tables.options import ReadOptions
 @json_option
 @table_options
 def command(model: Path, data: str, row: int | None, as_json: bool, reading: ReadOptions) -> None:
-    """Show why the rules in MODEL decide as they do for one row of the table DATA."""
+    """Show why the rules in MODEL decide as they do for one row of the table DATA.
+
+    \b
+    Example:
+      rulecraft explain policy.rules loans.csv --row 12
+    """
     (rules,), _ = load_rules([model])
     table = read_for(data, reading, rules)
     if row is None and table.n_rows != 1:

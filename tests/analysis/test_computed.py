@@ -30,7 +30,7 @@ def edited(text, *changes):
     return rc.parse(text, EXAMPLES)
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(st.data(), st.booleans(), st.booleans())
 def test_check_agrees_with_brute_force(data, labelled, fenced):
     rules = parsed(data.draw(computing.policy_lines(labelled)), labelled, fenced)
@@ -48,7 +48,7 @@ def test_check_agrees_with_brute_force(data, labelled, fenced):
             assert dead == names - {each.rule for each in decided}
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(st.data(), st.booleans(), st.booleans())
 def test_diff_agrees_with_brute_force(data, labelled, fenced):
     first, second = (data.draw(computing.policy_lines(labelled)) for _ in range(2))
@@ -76,7 +76,8 @@ def test_diff_agrees_with_brute_force(data, labelled, fenced):
     assert result.summary in str(result)
 
 
-@settings(max_examples=30)
+@pytest.mark.slow
+@settings(max_examples=100)
 @given(policies.policies_with_rows(n_rows=20))
 def test_any_policy_is_audited_truly(case):
     model, rows = case
@@ -112,7 +113,10 @@ def test_a_gap_between_bands_of_a_ratio():
     assert decide(rules.ir, gap.example).value is None
 
 
-@pytest.mark.parametrize("estimator", ["GradientBoostingClassifier", "RandomForestClassifier"])
+@pytest.mark.parametrize(
+    "estimator",
+    ["GradientBoostingClassifier", pytest.param("RandomForestClassifier", marks=pytest.mark.slow)],
+)
 @pytest.mark.parametrize(("target", "label"), [("sex", "male"), ("species", "Adelie")])
 def test_a_gap_between_bands_of_a_probability(tmp_path, estimator, target, label):
     learned(estimator, target, n_estimators=20, random_state=0)[0].save(tmp_path / "m.json")

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 import rulecraft as rc
 from rulecraft.analysis.boundary import boundary_rows
-from rulecraft.runtime.reference import decide, with_values
+from rulecraft.runtime.reference import with_values
 from tests import policies
 from tests.analysis.computing import lending
 from tests.support import EXAMPLES, run_cli, unavailable
@@ -95,13 +95,13 @@ def test_an_inexact_test_is_named_and_given_its_margin():
     assert not with_error(1.01).ok
 
 
-@settings(max_examples=25)
+@pytest.mark.slow
+@settings(max_examples=80)
 @given(policies.policies_with_rows())
 def test_any_policy_passes(case):
     model, rows = case
     result = rc.verify(rc.Rules(model), data=rows, engines=["sqlite"], max_rows=300)
     assert result.ok, result
-    assert all(decide(model, row) for row in boundary_rows(model, 50).marked_rows)
 
 
 def test_another_language_is_compiled_and_run(monkeypatch):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import rulecraft as rc
+from rulecraft.verification.engines import open_engine
 from tests.support import EXAMPLES, run_cli
 
 HEAD = 'rulecraft 1\npredict y: "a", "b"\n'
@@ -142,3 +143,16 @@ def test_each_rule_that_the_text_has_lost_is_found_from_the_source():
     for at in deletable:
         cut = rc.parse("\n".join(lines[:at] + lines[at + 1 :]))
         assert not rc.verify(cut, source=model, engines=[]).ok, lines[at]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["postgres", "mysql"])
+def test_a_policy_and_a_table_on_a_server(server, request):
+    url = request.getfixturevalue(f"{server}_url")
+    assert (result := rc.verify(rc.load(EXAMPLES / "lending.rules"), engines=url)).ok, result
+    with open_engine(url) as engine:
+        engine.execute("CREATE TABLE verified (x FLOAT4, job VARCHAR(9))")
+        engine.execute("INSERT INTO verified VALUES (0.1, 'cook'), (NULL, 'clerk')")
+        result = rc.verify(rc.parse(RULES), engines=engine.connection, table="verified")
+        engine.execute("DROP TABLE verified")
+    assert result.ok and result.targets[-1].rows == 2, result

@@ -13,13 +13,12 @@ from rulecraft.analysis.places import Place
 from rulecraft.emit.wording import listed, spell_counts
 from rulecraft.errors import DataError
 from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.counting import summary_of
 from rulecraft.evidence.outcomes import has_column
 from rulecraft.evidence.sources import RemoteTable
-from rulecraft.evidence.summary import Summariser, Summary, Totals, split_by, total, totals_by
-from rulecraft.frames.encoding import empty_columns
+from rulecraft.evidence.summary import Totals, split_by, total, totals_by
 from rulecraft.ir import Ensemble, Label, Outcome
 from rulecraft.ir.spelling import spell_name, spell_value
-from rulecraft.ir.walk import tested_inputs
 from rulecraft.runtime.runnable import RunnableModel
 from rulecraft.support.counting import counted
 
@@ -32,8 +31,13 @@ def with_data(
     result: CheckResult, inquiry: Inquiry, rules: RunnableModel, places: list[Place], X: Any, y: Any
 ) -> CheckResult:
     """`result` with what the rows show. Findings go to the inquiry."""
-    summary, empty = _summarised(rules, X, y)
-    for name in empty:
+    target = rules.ir.target.name
+    if y is None and (
+        X.has_column(target) if isinstance(X, RemoteTable) else has_column(X, target)
+    ):
+        y = target
+    summary = summary_of(rules, Batch(X, y), ranked=False)
+    for name in summary.empty:
         message = f"The rules test {spell_name(name)}, but it is missing in every row of the data."
         inquiry.findings.append(Finding("empty", message, relevant=(name,)))
     if rules.classes:
@@ -54,19 +58,6 @@ def with_data(
     _check_evidence(inquiry, list(_records(named, seen)), rules.classes, summary.rows)
     undecided = int(total(by_rule.get(None, {})).rows)
     return replace(result, rules=tuple(seen), rows_without_decision=undecided)
-
-
-def _summarised(rules: RunnableModel, X: Any, y: Any) -> tuple[Summary, list[str]]:
-    """The rows by rule, decision and true label, and the tested columns that are empty."""
-    name = rules.ir.target.name
-    if isinstance(X, RemoteTable):
-        y = name if y is None and X.has_column(name) else y
-        return X.summary(rules, y, ranked=False), X.empty_inputs(rules)
-    y = name if y is None and has_column(X, name) else y
-    summariser = Summariser(rules.classes, rules.ir, ranked=False)
-    summariser.add(rules.evaluator.run(X), Batch(X, y))
-    needed = [column.name for column in tested_inputs(rules.ir)]
-    return summariser.result(), empty_columns(X, rules.inputs, needed)
 
 
 def _tally(rule: str | None, cells: Totals, classes: list[Label]) -> RuleTally:

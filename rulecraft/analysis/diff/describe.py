@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rulecraft.analysis.diff.result import Change, Side
-from rulecraft.analysis.diff.versions import ALWAYS, NEVER, Version, both, either
+from rulecraft.analysis.diff.versions import ALWAYS, NEVER, Version, both, either, reason_of
 from rulecraft.analysis.places import Place, Region
 from rulecraft.analysis.regions import Budget, OutOfBudget, find_region
 from rulecraft.analysis.solver import Solver, Witness
-from rulecraft.ir import Model, Or, Use, Value
+from rulecraft.ir import Model, Or, Outcome, Use, Value
 from rulecraft.ir.logic import AllOf, Formula, Test, all_of, negation, tests_in
 from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, condition_of
@@ -76,6 +76,9 @@ def _side(rule: Place, model: Model, row: dict[str, Value | None] | None) -> Sid
     )
     if row is None:
         return side
+    if isinstance(rule.line.then, Outcome) and not model.outputs:
+        reason = reason_of(rule)
+        return side if reason is None else replace(side, reasons=(reason,))
     decision = decide(model, row)
     shares = zip(model.target.classes, decision.probabilities or (), strict=False)
     return replace(

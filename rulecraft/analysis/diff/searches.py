@@ -29,6 +29,7 @@ _MOST_TRIALS = 500
 
 # For an old and a new rule, by their numbers: the formula for the rows that are looked for.
 Wanted = Callable[[int, int], Formula]
+Differ = Callable[[Decision, Decision], bool]
 
 
 class Meeting(NamedTuple):
@@ -160,7 +161,7 @@ class Searches:
             both([a, negation(b)]) for two in combinations(formulas, 2) for a, b in (two, two[::-1])
         ]
         for trial in trials[:_MOST_TRIALS]:
-            search = self._search(partial(self._kept_where, trial), _reasons_differ, quietly=True)
+            search = self._search(partial(self._kept_where, trial), _reasons_differ)
             if search.found:
                 return Search([search.found[0]._replace(is_exact=False)])
         return Search(stopped=True)
@@ -188,23 +189,23 @@ class Searches:
             return self.differences.decisions(old, new) == ALWAYS
         return True
 
-    def _shows(self, witness: Witness, differ: Callable[[Decision, Decision], bool]) -> bool:
+    def _shows(self, witness: Witness, differ: Differ) -> bool:
         row = self.solver.plain_row | self.solver.example(witness)
         return differ(*(decide(version.model, row) for version in self.versions))
 
-    def _search(
-        self,
-        wanted: Wanted,
-        differ: Callable[[Decision, Decision], bool] | None,
-        quietly: bool = False,
-    ) -> Search:
-        """`differ` confirms each row with the plain evaluator."""
+    def _search(self, wanted: Wanted, differ: Differ | None) -> Search:
+        """`differ` confirms a row with the plain evaluator, unless tests on inputs imply it."""
         search = Search()
         try:
             for meeting in self._meetings(wanted):
-                if meeting is None or (differ and not self._shows(meeting.witness, differ)):
+                if meeting is None:
+                    search.stopped = self.is_unsettled = True
+                elif (
+                    differ
+                    and not self._is_evident(meeting)
+                    and not self._shows(meeting.witness, differ)
+                ):
                     search.stopped = True
-                    self.is_unsettled |= not quietly
                 elif len(search.found) == self.limit:
                     search.more = True
                     break
@@ -213,6 +214,10 @@ class Searches:
         except OutOfBudget:
             search.stopped = self.is_out_of_budget = True
         return search
+
+    def _is_evident(self, meeting: Meeting) -> bool:
+        uses_model = any(isinstance(rule.line.then, Use) for rule in (meeting.old, meeting.new))
+        return meeting.is_exact and not uses_model and not self.solver.graph.operations
 
     def _meetings(self, wanted: Wanted) -> Iterator[Meeting | None]:
         """Each pair that shares a wanted row, and None for one that cannot be settled."""

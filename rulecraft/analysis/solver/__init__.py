@@ -53,11 +53,13 @@ class Solver:
     def witness(self, region: Region, budget: Budget) -> Witness | None:
         """A row of the region, or None if it has none. Raises `OutOfBudget` or `Unsettled`."""
         box = self._as_read(region.box)
-        if box is None or not all(box.values()):
+        if box is None:
             return None
         if not self.graph.operations:
-            found = region._replace(box=box).witness(budget)
+            found = Region(box, region.tests, region.rivals).witness(budget)
             return None if found is None else Witness(found, {})
+        if not all(box.values()):
+            return None
         formulas = region.formulas()
         budget.spend(_STEPS_PER_FORMULA * len(formulas))
         return self.find(formulas, region.box, budget)
