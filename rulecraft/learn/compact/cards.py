@@ -207,8 +207,8 @@ class _Grower:
 
     def _costs(self, fit: Fit) -> Floats:
         """What Newton's method expects the loss to rise by without each rule."""
-        costs = (fit.points**2 / np.einsum("sii->is", fit.inverse)).sum(axis=1) / 2
-        return costs - self.price * np.array([len(rule) for rule in fit.rules])
+        costs: Floats = (fit.points**2 / np.einsum("sii->is", fit.inverse)).sum(axis=1) / 2
+        return costs - self.price * np.array([len(rule) for rule in fit.rules], np.float64)
 
     def _expected_without(self, fit: Fit, at: int) -> Fit:
         """The fit without a rule, to second order. It costs far less than fitting again."""

@@ -27,8 +27,6 @@ _ROWS_FOR_A_LATER_PART = 5
 class Test(NamedTuple):
     """Passes the rows whose code in a coded column has its bit set in `codes`."""
 
-    __test__ = False  # Keeps pytest from collecting it.
-
     column: int
     codes: int
 
@@ -63,7 +61,7 @@ class CodedColumn:
             n_levels = len(self.about.levels)
             code_of = np.full(n_levels + 2, self.missing - 1, np.uint8)
             code_of[list(self.levels)], code_of[-1] = range(len(self.levels)), self.missing
-            return code_of[np.fmin(values, n_levels + 1.0).astype(np.intp)]
+            return np.asarray(code_of[np.fmin(values, n_levels + 1.0).astype(np.intp)])
         # NaN sorts above infinity.
         return np.searchsorted(np.append(self.cuts, np.inf), values).astype(np.uint8)
 
@@ -115,8 +113,8 @@ def code_columns(data: Dataset, mass: Floats, directions: NDArray[Any]) -> list[
 
 def _parts(values: Floats) -> list[tuple[int, ...]]:
     counts = np.bincount(values.astype(np.intp))
-    n_common = np.count_nonzero(counts >= _ROWS_FOR_A_LATER_PART)
-    n_coded = min(np.count_nonzero(counts), max(n_common, _MOST_LEVELS), _MOST_PARTS * _MOST_LEVELS)
+    n_seen, n_common = (int((counts >= rows).sum()) for rows in (1, _ROWS_FOR_A_LATER_PART))
+    n_coded = min(n_seen, max(n_common, _MOST_LEVELS), _MOST_PARTS * _MOST_LEVELS)
     commonest = np.argsort(-counts, kind="stable")[:n_coded].tolist()
     starts = range(0, max(n_coded, 1), _MOST_LEVELS)
     return [tuple(commonest[start : start + _MOST_LEVELS]) for start in starts]

@@ -24,7 +24,7 @@ def choose_cuts(about: Input, values: Floats, mass: Floats, most: int) -> Floats
     distinct, places = np.unique(values, return_inverse=True)
     first = last = np.arange(max(len(distinct) - 1, 0))
     if len(first) > most:
-        first, last = _windows(np.bincount(places, mass), most)
+        first, last = _windows(np.asarray(np.bincount(places, mass), np.float64), most)
     whole = is_whole(distinct)
     ends = (distinct[gaps].tolist() for gaps in (first, first + 1, last, last + 1))
     return np.unique([cut_among(about, whole, *four) for four in zip(*ends, strict=True)])

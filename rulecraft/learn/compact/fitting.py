@@ -62,7 +62,8 @@ def _fit(given: Dataset, settings: CompactSettings, grow: Grow) -> Fitted:
         )
     directions(given, settings.monotonic_cst)  # A mistake in it is refused whatever the target.
     data = given.weighted(settings.class_weight)
-    if data.soft_targets is None and (constant := constant_fit(data)):
+    # Soft targets may vary where the label does not.
+    if (data.soft_targets is None or data.n_classes == 1) and (constant := constant_fit(data)):
         return replace(constant, model=rules_of(constant.model), details={"n_rules": 1})
     seed, observed = seed_of(settings.random_state), _observations(given, settings)
     with progress.task("Learning rules"):

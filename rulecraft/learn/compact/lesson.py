@@ -15,9 +15,9 @@ from rulecraft.learn.dataset import Dataset
 from rulecraft.trees import Floats
 
 # A test must win this share of what the teacher explains.
-_PRICE_SHARE = 0.0005
-# And for classes at least this log-likelihood, which is less than one more row of the right class.
-_LEAST_PRICE = 0.3
+_PRICE_SHARE = 0.0002
+# And for classes at least this log-likelihood, so that a small table's quirks earn no test.
+_LEAST_PRICE = 0.08
 # What a made-up row counts for: enough to be seen, and never enough to make up a real one.
 TOKEN_COUNT = 1e-6
 

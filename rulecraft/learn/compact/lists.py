@@ -7,13 +7,14 @@ rows that reach it, and the weakest rule gives way whenever a better one can be 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations, islice
 from typing import Any, Self
 
 import numpy as np
 
 from rulecraft.ir import Block, Line, Model
 from rulecraft.ir.validation import build_model
-from rulecraft.learn.compact.coding import CodedTable, Rule
+from rulecraft.learn.compact.coding import CodedTable, Rule, Test
 from rulecraft.learn.compact.lesson import Lesson
 from rulecraft.learn.compact.partitions import Layout, Objective, Partition, owners_of
 from rulecraft.learn.compact.scans import COUNT, ENTROPY, NEWTON, OUTPUTS
@@ -24,6 +25,7 @@ from rulecraft.trees import Floats, Indices
 
 _WIDTH = 3  # Of the beam.
 _SHORTLIST = 3  # The candidates whose tests are found again in their place, before one is chosen.
+_LAST_TRY = 4  # Before the list stops growing, this many times the candidates are tried.
 _SWAPS = 3  # How often replacing a weak rule may fail.
 _GROWTH = 1.25  # All rules are refitted whenever the list has grown by this factor.
 
@@ -74,7 +76,12 @@ def grow_lists(
     grower = _Grower(lesson, max_conditions, _WIDTH if thorough else 1)
     layout, lists, polished = grower.laid_out([()], [lesson.table.all_rows]), [], 1
     for size in sizes:
-        while len(layout.rules) < size and (longer := grower.longer(layout)).merit > layout.merit:
+        while len(layout.rules) < size:
+            longer = grower.longer(layout)
+            if longer.merit <= layout.merit and thorough:
+                longer = grower.longer(layout, _LAST_TRY)
+            if longer.merit <= layout.merit:
+                break
             layout = longer
             if len(layout.rules) >= polished * _GROWTH and thorough:
                 layout, polished = grower.polished(layout), len(layout.rules)
@@ -94,19 +101,21 @@ class _Grower:
     def laid_out(self, rules: Sequence[Rule], covers: list[Indices]) -> Layout:
         return self.objective.layout(rules, covers, sum(map(len, rules)))
 
-    def longer(self, layout: Layout) -> Layout:
+    def longer(self, layout: Layout, effort: int = 1) -> Layout:
         """The best list with one more rule, whose merit is minus infinity if there is none."""
-        candidates = dict.fromkeys(self._candidates(layout))
+        candidates = dict.fromkeys(self._candidates(layout, effort))
         placed = [(*self._best_place(layout, rule), rule) for rule in candidates]
         best = layout._replace(merit=-np.inf)
-        for merit, place, rule in sorted(placed, reverse=True)[: min(_SHORTLIST, self.width)]:
+        for merit, place, rule in sorted(placed, reverse=True)[
+            : effort * min(_SHORTLIST, self.width)
+        ]:
             if merit > -np.inf:
                 trial = self._inserted(layout, place, rule)
                 trial = self._refit(trial, place, layout.owners + (layout.owners >= place))
                 best = trial if trial.merit > best.merit else best
         return best
 
-    def _candidates(self, layout: Layout) -> Iterator[Rule]:
+    def _candidates(self, layout: Layout, effort: int) -> Iterator[Rule]:
         objective, search = self.objective, self.objective.search
         # Rules that divide the rows of `otherwise`.
         objective.set_bonus(slice(None), 0.0)
@@ -116,35 +125,51 @@ class _Grower:
         yield from (found.rule for found in search.find_rules(self.max_conditions, self.width))
         if not last:
             return
-        yield from self._divided(layout)
+        yield from self._divided(layout, effort * self.width)
         # Rules for rows that the whole list gets wrong in the same direction.
-        self.errors.stats[:, OUTPUTS:] = self._errors(layout)
-        self.errors.aim(NEWTON, two_sided=True, among=self.table.all_rows)
-        yield from (found.rule for found in self.errors.find_rules(self.max_conditions, self.width))
+        for errors in islice(self._errors(layout), effort):
+            self.errors.stats[:, OUTPUTS:] = errors
+            self.errors.aim(NEWTON, two_sided=True, among=self.table.all_rows)
+            for found in self.errors.find_rules(self.max_conditions, self.width):
+                yield found.rule
 
-    def _divided(self, layout: Layout) -> Iterator[Rule]:
-        """Each rule with one more test, which takes a part of its rows."""
+    def _divided(self, layout: Layout, count: int) -> Iterator[Rule]:
+        """Rules that take a part of the rows of another, for those that gain most from that."""
         search = self.objective.search
         search.aim(self.objective.score, two_sided=True)
-        for at, (rule, cover) in enumerate(zip(layout.rules, layout.covers, strict=True)):
-            if 0 < len(rule) < self.max_conditions:
-                for _, test in search.best_tests(cover[layout.owners[cover] == at], 1, rule)[1]:
-                    for part in ((test,), *search.opposites((test,))):
-                        yield tuple(sorted(rule + part))
+        splits = [
+            (gain, rule, test)
+            for at, (rule, cover) in enumerate(zip(layout.rules[:-1], layout.covers, strict=False))
+            for gain, test in search.best_tests(cover[layout.owners[cover] == at], 1)[1]
+        ]
+        for _, rule, test in sorted(splits, reverse=True)[: 2 * count]:
+            for (part,) in ((test,), *search.opposites((test,))):
+                yield from self._narrowed(rule, part)
 
-    def _errors(self, layout: Layout) -> Floats:
-        """Each row's gradient and hessian, for the number or for the class that is fitted worst."""
+    def _narrowed(self, rule: Rule, test: Test) -> Iterator[Rule]:
+        """The rule with one more test. If that is too many, each of its own gives way in turn."""
+        others = [each for each in rule if each.column != test.column]
+        for same in set(rule) - set(others):
+            test = Test(test.column, test.codes & same.codes)
+        for kept in combinations(others, min(len(others), self.max_conditions - 1)):
+            yield tuple(sorted((*kept, test)))
+
+    def _errors(self, layout: Layout) -> Iterator[Floats]:
+        """Each row's gradient and hessian: for the number, or by class, worst fitted first."""
         outputs = self.objective.stats[:, OUTPUTS:]
         rates = self.objective.rates(layout.sums)
         if self.objective.score != ENTROPY:
             errors = outputs[:, 0] - outputs[:, 1] * rates[:, 0].take(layout.owners)
-            return np.column_stack([errors, outputs[:, 1]])
-        weights, shares, worst = np.einsum("ij->i", outputs), np.exp(rates), 0
+            yield np.column_stack([errors, outputs[:, 1]])
+            return
+        weights, shares, labels = np.einsum("ij->i", outputs), np.exp(rates), [0]
         if outputs.shape[1] > 2:
             errors = outputs - weights[:, None] * shares.take(layout.owners, axis=0)
-            worst = int(np.einsum("ij,ij->j", errors, errors).argmax())
-        share = shares[:, worst].take(layout.owners)
-        return np.column_stack([outputs[:, worst] - weights * share, weights * share * (1 - share)])
+            labels = np.argsort(-np.einsum("ij,ij->j", errors, errors), kind="stable").tolist()
+        for label in labels:
+            share = shares[:, label].take(layout.owners)
+            expected = weights * share
+            yield np.column_stack([outputs[:, label] - expected, expected * (1 - share)])
 
     def _best_place(self, layout: Layout, rule: Rule) -> tuple[float, int]:
         """The merit of the list with this rule at its best position, and that position."""

@@ -2,7 +2,8 @@
 
 Flagging a row earns its probability of the class, less a *toll*. For a given toll, the best rules
 are those that earn most, and they give the most recall for their precision. A high toll makes
-them precise and a low one wide, so several are tried, and the best list within the limits wins.
+them precise and a low one wide, so several are tried. The best list within the limits then
+borrows rules from the others, to use up the room that it has left.
 """
 
 import logging
@@ -22,7 +23,7 @@ from rulecraft.learn.compact.coding import CodedTable, Rule
 from rulecraft.learn.compact.lesson import Lesson, weights_of
 from rulecraft.learn.compact.lists import RuleList
 from rulecraft.learn.compact.partitions import owners_of
-from rulecraft.learn.compact.scans import BONUS, LINEAR
+from rulecraft.learn.compact.scans import BONUS, LINEAR, sum_by_group
 from rulecraft.learn.compact.search import Found, Search
 from rulecraft.learn.compact.settings import ListSettings
 from rulecraft.learn.dataset import Dataset
@@ -30,7 +31,11 @@ from rulecraft.trees import Flags, Indices
 
 _log = logging.getLogger("rulecraft")
 _WIDTH = 3
-_N_TOLLS = 7
+_N_TOLLS, _N_QUICK_TOLLS = 7, 3
+_ROUNDS = 3  # Of trying to better each rule.
+_LABELS = 0.3  # Their share in a row's probability. A teacher blurs small, pure groups.
+# How many rules are tried in each place, and by what share one must better the list.
+_MOST_BORROWED, _WORTH_A_CHANGE = 60, 0.01
 # In a rule's expected precision, the teacher's opinion counts as much as this many labels.
 _PRIOR_ROWS = 20.0
 # A test must earn this share of all the rows of the class.
@@ -104,7 +109,7 @@ class MinedList(RuleList):
         return rebuilt(model, target=structs.replace(model.target, cutoff=cutoff))
 
 
-class _Outcome(NamedTuple):
+class _Verdict(NamedTuple):
     worth: float  # The expected hits, or without limits the expected F1 score.
     rules: list[Rule]
     is_too_wide: bool
@@ -113,22 +118,23 @@ class _Outcome(NamedTuple):
 def mine_lists(
     lesson: Lesson, sizes: Sequence[int], thorough: bool, max_conditions: int, wanted: Wanted
 ) -> list[MinedList]:
-    miner = _Miner(lesson, max_conditions, wanted, thorough)
-    best = [_Outcome(0.0, [], False)] * len(sizes)
+    miner, judge = _Miner(lesson, max_conditions, wanted, thorough), _Judge(lesson.real, wanted)
+    best = [_Verdict(0.0, [], False)] * len(sizes)
     # The toll is bisected, on a logarithmic scale, towards the lowest that keeps to the limits.
     high = wanted.min_precision if wanted.min_precision and wanted.max_flagged == 1 else 1.0
     low = min(high, max(miner.base_rate / 2, wanted.min_precision / 4))
-    toll = math.sqrt(low * high)
-    for _ in range((_N_TOLLS if thorough else 3) if sizes[-1] > 1 else 0):
+    for _ in range(_N_TOLLS if thorough else _N_QUICK_TOLLS):
+        toll = math.sqrt(low * high)
         rules: list[Rule] = []
         for at, size in enumerate(sizes):
             rules = miner.mined(rules, size - 1, toll)
-            outcome = miner.judged(rules)
-            best[at] = max(best[at], outcome, key=lambda each: each.worth)
+            verdict = judge.verdict(rules)
+            best[at] = max(best[at], verdict, key=lambda each: each.worth)
         # With no limit, the toll that gives the best F1 score is half of that score.
-        is_low = outcome.is_too_wide if wanted.has_limit else toll < outcome.worth / 2
+        is_low = verdict.is_too_wide if wanted.has_limit else toll < verdict.worth / 2
         low, high = (toll, high) if is_low else (low, toll)
-        toll = math.sqrt(low * high)
+    if thorough:
+        best = [judge.filled(each, size - 1) for each, size in zip(best, sizes, strict=True)]
     return [MinedList.of([*each.rules, ()], lesson, wanted) for each in best]
 
 
@@ -136,7 +142,9 @@ class _Miner:
     def __init__(self, lesson: Lesson, max_conditions: int, wanted: Wanted, thorough: bool) -> None:
         self.lesson, self.table, self.wanted = lesson, lesson.table, wanted
         self.max_conditions, self.thorough = max_conditions, thorough
-        self.chances = lesson.taught[:, wanted.label]
+        self.chances = lesson.taught[:, wanted.label].copy()
+        seen = lesson.observed[:, wanted.label]
+        self.chances[: len(seen)] += _LABELS * (seen - self.chances[: len(seen)])
         self.base_rate = max(float(lesson.mean[wanted.label]), 1e-9)
         price = _PRICE * self.base_rate * float(lesson.weights.sum())
         self.search = Search(self.table, lesson.new_stats(2), price, lesson.min_rows)
@@ -148,9 +156,13 @@ class _Miner:
         rules = list(rules)
         while len(rules) < count and (found := self._best_rule(rules, toll)).gain > 0:
             rules.append(found.rule)
-        for at in range(len(rules) if self.thorough and len(rules) > 1 else 0):
-            others = rules[:at] + rules[at + 1 :]
-            rules[at] = self._best_rule(others, toll, rules[at]).rule
+        for _ in range(_ROUNDS if self.thorough and len(rules) > 1 else 0):
+            before = list(rules)
+            for at in range(len(rules)):
+                others = [rule for rule in rules[:at] + rules[at + 1 :] if rule]
+                rules[at] = self._best_rule(others, toll, rules[at]).rule
+            if rules == before:
+                break
         return [rule for rule in rules if rule]
 
     def _best_rule(self, others: list[Rule], toll: float, old: Rule = ()) -> Found:
@@ -177,39 +189,64 @@ class _Miner:
         self.search.stats[:, BONUS] = self.lesson.weights * (self.chances - toll)
         self.search.aim(LINEAR, two_sided=False, among=rows)
 
-    def judged(self, rules: list[Rule]) -> _Outcome:
-        """The rules, most precise first, as far as they keep to the limits on the real rows."""
-        real, wanted = self.lesson.real, self.wanted
-        total, left = float(real.weights.sum()), np.ones(real.table.n_rows, np.bool_)
-        room = wanted.max_flagged * total * _margin(real, wanted.max_flagged)
-        covers = {rule: real.table.passing(rule) for rule in rules}
-        kept: list[Rule] = []
-        hits = flagged = 0.0
-        while covers:
-            reached = {rule: rows[left[rows]] for rule, rows in covers.items()}
-            figures = {rule: self._precision(rows) for rule, rows in reached.items()}
-            rule = max(figures, key=lambda rule: figures[rule][0])
-            (expected, seen), rows = figures[rule], reached[rule]
-            weight = float(real.weights[rows].sum())
-            del covers[rule]
-            if real.counts[rows].sum() < real.min_rows:
-                rules = [each for each in rules if each != rule]
-            elif min(expected, seen) >= wanted.min_precision and flagged + weight <= room:
-                kept.append(rule)
-                left[rows], hits, flagged = False, hits + expected * weight, flagged + weight
-        worth = hits if wanted.has_limit else 2 * hits / (flagged + self.base_rate * total)
-        return _Outcome(worth, kept, len(kept) < len(rules))
 
-    def _precision(self, rows: Indices) -> tuple[float, float]:
-        """What these real rows lead one to expect of new rows, and what they show."""
-        real, label = self.lesson.real, self.wanted.label
-        if not len(rows):
-            return 0.0, 0.0
-        seen, taught = (
-            float(np.average(values[rows, label], weights=real.weights[rows]))
-            for values in (real.observed, real.taught)
-        )
-        return taught + (seen - taught) * len(rows) / (len(rows) + _PRIOR_ROWS), seen
+class _Judge:
+    """Holds rules to the limits, on the real rows."""
+
+    def __init__(self, real: Lesson, wanted: Wanted) -> None:
+        self.real, self.wanted, weights = real, wanted, real.weights
+        seen, taught = (values[:, wanted.label] for values in (real.observed, real.taught))
+        figures = [np.ones(len(weights)), real.counts, weights, weights * seen, weights * taught]
+        self.figures = np.column_stack(figures)
+        self.room = wanted.max_flagged * float(weights.sum()) * _margin(real, wanted.max_flagged)
+        self.n_wanted = float((weights * seen).sum())
+        self.covers: dict[Rule, Indices] = {}  # Of every rule that has been judged.
+
+    def verdict(self, rules: list[Rule]) -> _Verdict:
+        """The rules, most precise first, as far as they keep to the limits."""
+        wanted, is_too_wide, hits, flagged = self.wanted, False, 0.0, 0.0
+        self.covers |= {r: self.real.table.passing(r) for r in rules if r not in self.covers}
+        taken, waiting = np.zeros(self.real.table.n_rows, np.int32), list(rules)
+        kept: list[Rule] = []
+        while waiting:
+            scores = [(self._score(self.covers[rule], taken), rule) for rule in waiting]
+            (expected, seen, weight, count), rule = max(scores)
+            waiting.remove(rule)
+            if count < self.real.min_rows:
+                continue
+            if min(expected, seen) < wanted.min_precision or flagged + weight > self.room:
+                is_too_wide = True
+                continue
+            kept.append(rule)
+            taken[self.covers[rule]], hits, flagged = 1, hits + expected * weight, flagged + weight
+        worth = hits if wanted.has_limit else 2 * hits / (flagged + self.n_wanted or 1.0)
+        return _Verdict(worth, kept, is_too_wide)
+
+    def _score(self, rows: Indices, taken: Indices) -> tuple[float, float, float, float]:
+        """Of the rows not taken: the precision to expect, that seen, their weight and count."""
+        sums = np.zeros((2, self.figures.shape[1]))
+        sum_by_group(self.figures, rows, taken, sums)
+        n_rows, count, weight, seen, taught = sums[0].tolist()
+        if not n_rows:
+            return 0.0, 0.0, 0.0, 0.0
+        expected = taught + (seen - taught) * n_rows / (n_rows + _PRIOR_ROWS)
+        return expected / weight, seen / weight, weight, count
+
+    def filled(self, best: _Verdict, most_rules: int) -> _Verdict:
+        """Add a rule that was judged before, or put it in another's place, while that helps."""
+        for _ in range(_ROUNDS):
+            before = best.worth
+            for new in list(self.covers)[-_MOST_BORROWED:]:
+                rules = best.rules
+                if new in rules:
+                    continue
+                for at in range(min(len(rules) + 1, most_rules)):
+                    trial = self.verdict([*rules[:at], new, *rules[at + 1 :]])
+                    if trial.worth > best.worth * (1 + _WORTH_A_CHANGE):
+                        best = trial
+            if best.worth == before:
+                break
+        return best
 
 
 def _margin(lesson: Lesson, share: float) -> float:

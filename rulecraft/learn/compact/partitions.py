@@ -17,8 +17,8 @@ from rulecraft.trees import Floats, Indices
 
 # In a rule's value, the teacher's opinion counts as much as this many labels.
 _TEACHER_ROWS = 200.0
-# Classes are weighed by this power of their rarity. Likelihood alone (0) spends too few rules on
-# ranking a rare class, and full balance (1) too few on getting probabilities right.
+# Two classes are weighed by this power of their rarity. Likelihood alone (0) spends too few rules
+# on ranking the rare one, and full balance (1) too few on getting probabilities right.
 _BALANCE = 0.5
 _TINY = 1e-12
 
@@ -80,7 +80,7 @@ def _means(
     sums = np.zeros((n_groups, values.shape[1]))
     rows = np.arange(len(groups), dtype=np.int32)
     sum_by_group(np.ascontiguousarray(values * weights[:, None]), rows, groups, sums)
-    totals = np.bincount(groups, weights, n_groups)
+    totals = np.bincount(groups, weights, n_groups).astype(np.float64)
     filled = totals[:, None] > 0
     return np.where(filled, sums / np.where(filled, totals[:, None], 1.0), default), totals
 
@@ -117,7 +117,7 @@ class Objective:
         outputs = sums[..., OUTPUTS:]
         if self.score == ENTROPY:
             shares = outputs / np.maximum(outputs.sum(axis=-1, keepdims=True), _TINY)
-            return np.log(np.maximum(shares, _TINY))
+            return np.asarray(np.log(np.maximum(shares, _TINY)))
         value = outputs[..., 0] / np.maximum(outputs[..., 1], _TINY)
         return np.stack([value, -0.5 * value * value], axis=-1)
 
@@ -153,6 +153,8 @@ def _outputs(lesson: Lesson) -> tuple[int, Floats]:
     weights = lesson.weights[:, None]
     if not lesson.n_classes:
         return NEWTON, np.hstack([(lesson.taught - lesson.mean) / lesson.spread * weights, weights])
-    balance = np.maximum(lesson.mean * lesson.n_classes, 1e-6) ** -_BALANCE
+    if lesson.n_classes > 2:
+        return ENTROPY, lesson.taught * weights
+    balance = np.maximum(2 * lesson.mean, 1e-6) ** -_BALANCE
     # The search takes the first output to raise the prediction, and of two that is the second.
     return ENTROPY, (lesson.taught * weights * balance)[:, ::-1]

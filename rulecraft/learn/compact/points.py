@@ -58,7 +58,7 @@ def _link(scores: Floats, n_classes: int) -> Floats:
     if n_classes == 0:
         return scores
     if n_classes == 2:
-        return 1 / (1 + np.exp(-scores.clip(-500, 500)))
+        return np.asarray(1 / (1 + np.exp(-scores.clip(-500, 500))))
     powers = np.exp(scores - scores.max(axis=0))
     shares: Floats = powers / powers.sum(axis=0)
     return shares
@@ -106,14 +106,15 @@ class Fitter:
             holds[:, at][rows] = 1
         ridge = np.append(1e-6, np.full(count - 1, RIDGE))
         loss, predicted = self._loss(covers, points, ridge)
-        inverse = None
-        for _ in range(_MOST_STEPS):
+        for n_steps in range(_MOST_STEPS):
             residuals = (self.targets - predicted) * self.weights
-            if self.n_classes or inverse is None:
-                slopes = predicted * (1 - predicted) if self.n_classes else np.ones_like(predicted)
-                hessians = slopes * self.weights
+            if self.n_classes or n_steps == 0:  # A number's hessian never changes.
+                curvature = (
+                    predicted * (1 - predicted) if self.n_classes else np.ones_like(predicted)
+                )
+                hessians = curvature * self.weights
                 gram = np.stack([_overlaps(holds, rows, hessians) for rows in covers], axis=1)
-                inverse = np.linalg.inv(gram[:, :, :count] + np.diag(ridge))
+                inverse = np.linalg.inv(gram[:, :, :count] + np.diag(ridge)).astype(np.float64)
             pull = _overlaps(holds, covers[0], residuals)[:, :count] - ridge * points.T
             step = np.einsum("sij,sj->is", inverse, pull)
             if (step * pull.T).sum() / 2 <= tolerance:

@@ -47,7 +47,8 @@ def observations(data: Dataset) -> Dataset:
     if repeats:
         _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
         if len(first) >= _FEWEST_ORIGINALS and _chance_pairs(data, first) < _COPIES_BELOW:
-            return replace(data.take(first), weights=np.bincount(copies, data.weights) * 1.0)
+            merged = np.bincount(copies, data.weights).astype(np.float64)
+            return replace(data.take(first), weights=merged)
     if data.n_rows > _MOST_ROWS:
         return data
     data = data.take(np.argsort(keys, kind="stable"))

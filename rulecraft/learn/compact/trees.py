@@ -26,7 +26,7 @@ from rulecraft.trees import Indices
 # How many columns are tried at each depth. Further down it is one.
 _WIDTHS = (5, 3, 2)
 # The nodes that are split, for each leaf that is wanted and each alternative tree.
-_EFFORT = 0.7
+_EFFORT = 1.5
 _ROUNDS = 3
 # What a changed test must gain, as a share of the price of a test.
 _WORTH_A_CHANGE = 0.1

@@ -19,7 +19,7 @@ from rulecraft.learn.compact.teaching import Course, prepare_course
 from rulecraft.learn.dataset import Dataset, HeldOut, SizeScore
 from rulecraft.learn.folds import assign_folds
 from rulecraft.support import progress
-from rulecraft.trees import Floats
+from rulecraft.trees import Flags, Floats
 
 _SIZES = (2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 # Validation goes up to this many rules, or to two for each class.
@@ -67,8 +67,8 @@ class _Trial(NamedTuple):
     chosen: Floats
     teacher: Floats | None
     by_size: list[tuple[int, Floats]]  # With the number of rules that each size came to.
-    flagged: Floats | None  # For rules that look for a class: 1 where they flag a row.
-    hits: Floats | None  # And 1 where a row has that class.
+    flagged: Flags | None  # For rules that look for a class: the rows that they flag.
+    hits: Flags | None  # And the rows that have that class.
 
 
 def held_out_scores(
@@ -105,7 +105,7 @@ def _trial(
     by_size = [(max(len(students[n].rules), 1), students[n].predict(unseen)) for n in shown]
     chosen, flagged, hits = students[size], None, None
     if isinstance(chosen, MinedList):
-        flagged, hits = chosen.flags(unseen) * 1.0, (tested.y == chosen.wanted.label) * 1.0
+        flagged, hits = chosen.flags(unseen), tested.y == chosen.wanted.label
     return _Trial(tested, chosen.predict(unseen), course.unseen, by_size, flagged, hits)
 
 

@@ -13,7 +13,7 @@ from rulecraft.learn.compact.lesson import observed_of, spread_of, weights_of
 from rulecraft.learn.dataset import Dataset
 from rulecraft.trees import Floats, Indices
 
-_FEWEST_PLACES = 3
+_FEWEST_PLACES, _MOST_EXTRA_DIGITS = 3, 3
 
 
 def condition(rule: Rule, columns: Sequence[CodedColumn]) -> Condition:
@@ -46,11 +46,18 @@ def _number(value: float, places: int) -> float:
 
 
 def _probabilities(shares: list[float], places: int) -> list[float]:
-    """Two digits each, and none is zero. The largest takes what the others leave."""
-    largest, least = shares.index(max(shares)), 10.0**-places
-    short = [round(float(f"{max(share, least):.1e}"), places) for share in shares]
-    short[largest] = 0.0
-    short[largest] = round(1 - math.fsum(short), places)
+    """Two digits each, and none is zero. The largest takes what the others leave.
+
+    Among many classes that are nearly level, it takes more digits for it to stay the largest.
+    """
+    largest = shares.index(max(shares))
+    for extra in range(_MOST_EXTRA_DIGITS + 1):
+        kept, least = places + extra, 10.0 ** -(places + extra)
+        short = [round(float(f"{max(share, least):.{1 + extra}e}"), kept) for share in shares]
+        short[largest] = 0.0
+        short[largest] = round(1 - math.fsum(short), kept)
+        if short[largest] == max(short):
+            break
     return short
 
 
@@ -62,7 +69,7 @@ def outcomes(
     if not classes:
         rows = np.bincount(owners, minlength=n_rules).tolist()
         return [Outcome(v, rows=float(n)) for v, n in zip(values[:, 0].tolist(), rows, strict=True)]
-    counts = np.bincount(owners * len(classes) + data.y, minlength=values.size).astype(np.float64)
+    counts: Floats = np.bincount(owners * len(classes) + data.y, None, values.size).astype(float)
     chosen = values.argmax(axis=1).tolist() if labels is None else labels
     return [
         Outcome.stating(classes[label], tuple(seen), tuple(shares), classes)
