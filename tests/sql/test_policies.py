@@ -40,6 +40,7 @@ def test_the_lending_policy_and_its_scorecard(engine):
     assert_agrees(engine, rc.load(EXAMPLES / "risk.rules").ir, lending_rows())
 
 
+@pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
 def test_integer_columns_are_divided_as_doubles(engine):
     rules = computing(
         ["a: number", "b: number"], dict.fromkeys(["a / b", "a * a * a", "7 / 2"], "number")
@@ -50,6 +51,7 @@ def test_integer_columns_are_divided_as_doubles(engine):
     assert set(found) == {(1, 1000000000.5, cube, 3.5), (1, None, 1.0, 3.5)}
 
 
+@pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
 def test_missing_nan_and_infinite_operands(engine):
     numbers = ["a + b", "a - b", "a * b", "a / b", "0 * a", "min(a, b)", "max(a - b, 1)", "abs(-a)"]
     numbers += ["coalesce(a - b, a * b, 7)", "floor(a)", "ceil(b)", "1 / (a - b)", "a / 0"]
@@ -60,6 +62,7 @@ def test_missing_nan_and_infinite_operands(engine):
     assert_agrees(engine, computing(["a: number", "b: number"], outputs).ir, rows)
 
 
+@pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
 def test_text_tests_compare_code_points(engine):
     tests = ["a starts with b", "a ends with b", "a contains b", "a = b", '"a" = "A"']
     outputs = dict.fromkeys(tests, "boolean") | {'coalesce(a, b, "ハ")': "text"}
@@ -68,6 +71,7 @@ def test_text_tests_compare_code_points(engine):
     assert_agrees(engine, computing(["a: text", "b: text"], outputs).ir, rows)
 
 
+@pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
 def test_dates_as_operands_and_outputs(engine):
     outputs = {"a - b": "number", "(a - 1600-02-29) / 2": "number", "a < b": "boolean"}
     outputs |= {"max(a, b)": "date", "coalesce(a, 9999-12-31)": "date", "1800-01-01": "date"}
@@ -84,6 +88,7 @@ def test_a_chain_that_doubles_at_each_step_does_not_blow_up(engine, step):
     assert_agrees(engine, rules.ir, [{"v0": 1.5}, {"v0": None}])
 
 
+@pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
 def test_nested_guards_do_not_blow_up(engine):
     quotient = extreme = "a"
     for _ in range(20):

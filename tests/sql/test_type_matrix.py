@@ -3,12 +3,12 @@
 import math
 import re
 from datetime import date, datetime, time
+from itertools import product
 
 import pytest
 
 from rulecraft.runtime.reference import decide
 from rulecraft.verification.engines import EngineError
-from tests.engines import SPARK_IS_SLOW
 from tests.sql.typed_tables import SHAPES, ladder, scored, typed_table
 
 DAY = date(2024, 1, 5)
@@ -171,19 +171,16 @@ def _faults(engine, rows, kind, name, shape):
                 yield cells[at], result
 
 
-@pytest.mark.parametrize("kind", CELLS)
-@pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
-def test_right_or_refused(engine, kind):
-    if kind not in TYPES[engine.dialect]:
-        pytest.skip(f"{engine.dialect} has no such column.")
-    is_quick = engine.dialect in ("sqlite", "postgres", "mysql")
-    check_matrix(engine, kind, SHAPES if is_quick else SHAPES[:1])
+def _cases():
+    for engine, kinds in TYPES.items():
+        for kind, shape in product(kinds if engine != "bigquery" else (), SHAPES):
+            is_quick = engine in ("sqlite", "postgres", "mysql") or (engine, shape) == (
+                "duckdb",
+                SHAPES[0],
+            )
+            yield pytest.param(engine, kind, shape, marks=[] if is_quick else [pytest.mark.slow])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", CELLS)
-@pytest.mark.parametrize("engine_spec", ["duckdb", "clickhouse", "spark", "trino"], indirect=True)
-def test_right_or_refused_in_the_other_shapes(engine, kind):
-    if kind not in TYPES[engine.dialect]:
-        pytest.skip(f"{engine.dialect} has no such column.")
-    check_matrix(engine, kind, SHAPES[1:])
+@pytest.mark.parametrize(("engine_spec", "kind", "shape"), list(_cases()), indirect=["engine_spec"])
+def test_right_or_refused(engine, kind, shape):
+    check_matrix(engine, kind, [shape])

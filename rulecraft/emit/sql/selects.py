@@ -91,10 +91,12 @@ def planned(
     dialect, folded = writer.dialect, source.casefold()
 
     def name_stage(role: str) -> str:
-        while role in folded:  # A stage would hide a table of the same name.
-            role += "_"
         # A struct stands where a column could, so it is named as one.
-        return writer.aliases.word(role) if qualified else writer.aliases.table(role)
+        free_name = writer.aliases.word if qualified else writer.aliases.table
+        name = free_name(role)
+        while name in folded:  # The stage would hide a table of that name.
+            name = free_name(role)
+        return name
 
     most = dialect.max_stages + EXTRA_STAGES
     try:

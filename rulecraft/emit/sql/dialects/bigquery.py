@@ -27,7 +27,7 @@ BIGQUERY = Dialect(
     types={"number": "FLOAT64", "text": "STRING", "boolean": "BOOL", "date": "DATE"},
     readings=Readings(
         stop=f"ERROR({{message}} || {_STRING})",
-        text=f"COLLATE({_STRING}, '')",
+        text=f"CAST(CAST({_STRING} AS BYTES) AS STRING)",  # Going through bytes drops a collation.
         number="IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))",
         casts_strictly=True,
         is_text="TYPEOF({x}) = 'STRING'",
