@@ -1,11 +1,12 @@
 """Rows a batch at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rulecraft.errors import DataError
 from rulecraft.evidence.outcomes import require_length
 from rulecraft.frames.containers import open_container
+from rulecraft.ir import Input
 
 # Few enough that working arrays stay in the cache, and enough to hide the cost of a call.
 _BATCH_ROWS = 2**18
@@ -20,6 +21,18 @@ class Batch(NamedTuple):
     outcomes: Any = None
     weights: Any = None
     groups: Any = None
+
+
+def with_names(X: Any, inputs: Sequence[Input]) -> Any:
+    """A table whose columns go by position, under these inputs' names. A model that the rules use
+    has inputs of its own, and can find them only by name."""
+    if hasattr(X, "has_column") or (table := open_container(X)).positions is not None:
+        return X
+    if table.width != len(inputs):
+        return X  # The evaluator says what is wrong.
+    import pandas as pd
+
+    return pd.DataFrame(X).set_axis([column.name for column in inputs], axis=1)
 
 
 def for_each_slice(rows: Batch, take: Callable[[Batch], None], width: int) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from rulecraft.evidence.batches import Batch, for_each_slice
+from rulecraft.evidence.batches import Batch, for_each_slice, with_names
 from rulecraft.evidence.leaves import LeafCounter
 from rulecraft.evidence.profile import Profile, Profiler
 from rulecraft.evidence.sources import RemoteTable
@@ -37,7 +37,7 @@ def profile_of(rules: RunnableModel, X: Any, outcomes: Any, has_baseline: bool) 
     if isinstance(X, RemoteTable):
         return X.profile(rules, outcomes, has_baseline)
     profiler = Profiler(rules, has_baseline)
-    for_each_slice(Batch(X, outcomes), profiler.add, len(rules.classes))
+    for_each_slice(Batch(with_names(X, rules.inputs), outcomes), profiler.add, len(rules.classes))
     return profiler.result()
 
 

@@ -53,6 +53,7 @@ class Comparison:
     message: str
     psi: float | None = None
     interval: tuple[float, float] | None = None  # Of `before`, at 95%.
+    label: Label | None = None  # The outcome whose rate it is.
     input: str | None = None
     rule: str | None = None
     file: str | None = None  # Of the used model that it is about.
@@ -261,7 +262,9 @@ class _Rates:
             f"For {plain_text(name)}, {what} is {spell(found)}, against {spell(was)} "
             f"({spell(interval[0])} to {spell(interval[1])})."
         )
-        yield Comparison("outcome", name, was, found, is_large, p_value, message, interval=interval)
+        yield Comparison(
+            "outcome", name, was, found, is_large, p_value, message, None, interval, self._positive
+        )
 
     def _hits(self, cells: Totals) -> float:
         return total(cells, lambda cell: cell.outcome == self._positive).weight

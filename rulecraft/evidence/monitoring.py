@@ -1,8 +1,9 @@
 """`monitor`: whether new rows still look like those that the rules were made for."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from typing import Any
 
 from rulecraft.emit.wording import plain_text
@@ -32,6 +33,8 @@ from rulecraft.support.counting import counted, spell_count
 # Each family of comparisons shares this chance of a false alarm (Bonferroni). There are five.
 _FALSE_ALARMS = 0.004
 _ROWS_SHOWN = 50
+# With more labels than this, only the positive class's rates are compared.
+_MOST_LABELS = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +98,7 @@ class Monitoring:
                 spell(each.now),
             )
             for each in self.comparisons
-            if each.kind == "outcome"
+            if each.kind == "outcome" and each.label == self.positive
         ]
         return Table((rate_title(self.positive), "Before", "95% interval", "Now"), rows)
 
@@ -163,9 +166,8 @@ def monitor_profiles(
     baseline_rows = evidence_rows(model) if before is None else before.summary.rows
     comparisons = list(_shifts(model, before, now))
     for path, used in used_models(model).items():
-        if now.used[path].summary.rows:
-            old = None if before is None else before.used[path]
-            comparisons += _in_file(path, _shifts(used, old, now.used[path]))
+        old = None if before is None else before.used[path]
+        comparisons += _in_file(path, _shifts(used, old, now.used[path]))
     for each in tested_inputs(model):
         comparisons += drift.compare_input(each, before, now, baseline_rows)
     positive, outcomes = _outcomes(model, before, now, positive)
@@ -186,7 +188,7 @@ def monitor_profiles(
     )
 
 
-def _in_file(path: str, comparisons: Iterator[Comparison]) -> list[Comparison]:
+def _in_file(path: str, comparisons: Iterable[Comparison]) -> list[Comparison]:
     name = plain_text(path)
     return [replace(each, file=path, message=f"{name}: {each.message}") for each in comparisons]
 
@@ -213,9 +215,9 @@ def _outcomes(
         old = drift.expected_summary(now, own_evidence_rows(model))
     if old is None or not seen or not old.outcome_totals():
         for path, used in used_models(model).items() if before is None and seen else ():
-            positive, found = _outcomes(used, None, now.used[path], asked)
-            if found:
-                return positive, _in_file(path, iter(found))
+            positive, own = _outcomes(used, None, now.used[path], asked)
+            if own:
+                return positive, _in_file(path, own)
         return None, []
     classes = model.target.classes
     if before is None and classes and seen.keys().isdisjoint(classes):
@@ -224,7 +226,11 @@ def _outcomes(
         chosen_positive(_joined(old, now.summary, asked), classes, asked) if classes else None
     )
     is_training = matches_evidence(model, old)
-    return positive, list(drift.compare_outcomes(old, now.summary, positive, is_training))
+    # Of two labels, one's rate says it all. Of more, any may move while the rarest stays.
+    known = list(old.outcome_totals())
+    watched = known if asked is None and 2 < len(known) <= _MOST_LABELS else [positive]
+    found = [drift.compare_outcomes(old, now.summary, label, is_training) for label in watched]
+    return positive, list(chain.from_iterable(found))
 
 
 def _joined(before: Summary, now: Summary, asked: Label | None) -> Summary:

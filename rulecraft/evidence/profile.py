@@ -88,8 +88,7 @@ class Profiler:
         table = open_container(batch.data)
         threads = reading_threads() if table.n_rows >= _ROWS_FOR_THREADS else 1
         parallel_map(partial(self._add_input, table), self._encoders, threads)
-        # Columns without names are in the order of these rules' inputs, not of a used model's.
-        for profiler in self._used.values() if table.positions else ():
+        for profiler in self._used.values():
             own, other = self._rules.ir.target, profiler._rules.ir.target
             # Labels show by themselves whether they are the other model's. A number does not.
             is_shared = bool(other.classes) if own.classes else own.name == other.name

@@ -211,7 +211,7 @@ class Summariser:
         if not used.any():
             return
         if not self._collectors:
-            ranked = self._ranked_classes(truth[used])
+            ranked = self._ranked_classes(truth, used if weights is None else used * weights)
             limit = _MOST_SCORES // len(ranked)
             self._collectors = {index: (Collector(limit), Collector(limit)) for index in ranked}
         for index, collectors in self._collectors.items():
@@ -219,14 +219,14 @@ class Summariser:
             for collector, rows in zip(collectors, (is_own & used, ~is_own & used), strict=True):
                 collector.add(scores[rows], None if weights is None else weights[rows])
 
-    def _ranked_classes(self, truth: NDArray[Any]) -> Sequence[int]:
+    def _ranked_classes(self, truth: NDArray[Any], weights: NDArray[Any]) -> Sequence[int]:
         if len(self._classes) != 2:
             return range(len(self._classes))
         # The first rows suggest which class will be the positive one. The other is its mirror.
         asked = self.own_label(self._positive)
         if asked is not None and asked in self._classes:
             return [self._classes.index(asked)]
-        return [int(np.count_nonzero(truth == 1) <= np.count_nonzero(truth == 0))]
+        return [int(weights[truth == 1].sum() <= weights[truth == 0].sum())]
 
     @np.errstate(invalid="ignore", over="ignore")
     def _numbers(

@@ -123,6 +123,19 @@ def test_a_policy_is_watched_through_the_evidence_of_its_model(tmp_path):
     assert (finding.kind, finding.file) == ("outcome", "risk.rules")
 
 
+def test_of_many_classes_each_is_watched():
+    rules, new = fitted("tree", "home"), loans(3000, seed=2)
+    new.loc[(new["home"] == "own") & (new.index % 2 == 0), "home"] = "rent"
+    assert {each.label for each in rc.monitor(rules, new).findings} == {"own", "rent"}
+
+
+def test_a_used_model_is_watched_in_a_table_without_names():
+    rules = fitted("forest").with_cutoff("bad", 0.2)
+    new = loans(2000, seed=2).drop(columns="status")
+    assert rc.monitor(rules, new.to_numpy()).ok
+    assert not rc.monitor(rules, new.eval("debt = debt * 12").to_numpy()).ok
+
+
 def test_nothing_to_compare_is_an_error_and_no_all_clear():
     with pytest.raises(rc.ParameterError, match="Give a baseline"):
         rc.monitor(rc.parse(POLICY), loans(10))

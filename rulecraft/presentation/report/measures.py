@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulecraft.evidence.batches import Batch
+from rulecraft.evidence.batches import Batch, with_names
 from rulecraft.evidence.counting import leaf_rows_of, summary_of
 from rulecraft.evidence.evaluation import column_name, evaluate_summary
 from rulecraft.evidence.outcomes import has_column
@@ -24,7 +24,6 @@ from rulecraft.evidence.results import ClassEvaluation, Evaluation, NumberEvalua
 from rulecraft.evidence.segments import Group, Segment, Segmenter, groups_of
 from rulecraft.evidence.sources import RemoteTable
 from rulecraft.evidence.summary import Summary
-from rulecraft.frames.containers import open_container
 from rulecraft.frames.encoding import encode_columns
 from rulecraft.ir import Block, Label, Model, Value
 from rulecraft.ir.values import value_at
@@ -65,7 +64,7 @@ def measure_data(
     positive: Label | None,
     require: Mapping[str, float] | None,
 ) -> Measured:
-    model = rules.ir
+    model, rows = rules.ir, rows._replace(data=with_names(rows.data, rules.inputs))
     if rows.outcomes is None and has_column(rows.data, model.target.name):
         rows = rows._replace(outcomes=model.target.name)
     summary, metrics = summary_of(rules, rows, positive), None
@@ -74,8 +73,7 @@ def measure_data(
     subject = None if metrics is None else metrics.subject
     segmenter = Segmenter(summary, subject)
     is_remote = isinstance(rows.data, RemoteTable)
-    has_names = is_remote or bool(open_container(rows.data).positions)
-    is_policy = has_names and subject is not None and not isinstance(metrics, ClassEvaluation)
+    is_policy = subject is not None and not isinstance(metrics, ClassEvaluation)
     return Measured(
         name=name,
         rows=summary.rows,
