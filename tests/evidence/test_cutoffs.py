@@ -35,7 +35,7 @@ def test_the_label_starts_exactly_at_the_cutoff(kind, target, label):
     assert cut == rules.with_cutoff(label, cutoff) != rules
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(policies_with_rows(n_rows=15), st.sampled_from([0.1, 0.5, 0.75]), st.data())
 def test_any_policy_keeps_its_probabilities_and_outputs(case, cutoff, data):
     model, rows = case

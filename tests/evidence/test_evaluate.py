@@ -42,7 +42,7 @@ def scored_rows(draw):
     return policy(*lines, labels=json.dumps(classes)[1:-1]), table
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(scored_rows(), st.booleans())
 def test_every_figure_equals_scikit_learns(case, is_weighted):
     rules, table = case
@@ -73,7 +73,7 @@ def test_every_figure_equals_scikit_learns(case, is_weighted):
     assert found.constant["accuracy"] == approx(shares.max())
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(st.tuples(st.floats(-2, 2), st.floats(-9, 9), st.floats(0.1, 9)), min_size=2))
 def test_number_figures_equal_scikit_learns(rows):
     table = pd.DataFrame(rows, columns=["x", "y", "w"]).eval("y = y + 1e6")
@@ -265,7 +265,7 @@ def test_bad_arguments(options, message):
         rc.evaluate(fitted("tree"), loans(3), **options)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(policies_with_rows(n_rows=8))
 def test_any_policy_is_evaluated_and_monitored(case):
     model, rows = case

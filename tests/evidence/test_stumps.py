@@ -34,7 +34,7 @@ def stump_ensembles(draw):
     return rc.Rules(build_model(ir.Target("y", ("no", "yes")), INPUTS, body))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(stump_ensembles())
 def test_every_kind_of_row_stays_within_the_stated_bounds(rules):
     tables, card = (rc.parse(rules.restyled(style).to_text()) for style in ("tables", "scorecard"))

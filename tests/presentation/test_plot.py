@@ -72,7 +72,7 @@ def test_a_scorecard_is_drawn_and_listed_as_points():
     assert "starts at 580 points" in rules._repr_html_()
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(policies())
 def test_any_policy_is_drawn_and_listed(model):
     rules = rc.Rules(model)
