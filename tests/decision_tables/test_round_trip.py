@@ -18,7 +18,7 @@ from rulecraft.tables.formats.grids import read_sheets
 from rulecraft.tables.options import ReadOptions
 from tests.policies import policies
 from tests.strategies import models
-from tests.support import EXAMPLES
+from tests.support import EXAMPLES, ROOT
 
 SUFFIXES = [".xlsx", ".csv"]
 POLICY = """rulecraft 2
@@ -155,9 +155,9 @@ def test_a_list_of_values_too_long_for_a_cell_goes_on_in_the_next(tmp_path):
 
 
 def test_what_cannot_be_a_table_is_refused(tmp_path):
-    forest = rc.RandomForestClassifier(n_estimators=2).fit([[0], [1]] * 5, [0, 1] * 5)
+    forest = rc.load(ROOT / "tests/storage/format1/forest.rules")
     with pytest.raises(rc.UnsupportedError, match="An ensemble of trees"):
-        write_decision_table(rc.compile(forest), tmp_path / "t.xlsx")
+        write_decision_table(forest, tmp_path / "t.xlsx")
     with pytest.raises(rc.ParameterError, match=r"\.xlsx or \.csv"):
         write_decision_table(rc.parse(POLICY), tmp_path / "t.xls")
 
