@@ -36,6 +36,7 @@ class Lesson:
     taught: Floats  # (row, output): what the rules are fitted to.
     n_classes: int
     min_rows: int
+    least_price: float = _LEAST_PRICE
 
     def take(self, rows: NDArray[Any]) -> "Lesson":
         """These rows, which ascend."""
@@ -69,7 +70,7 @@ class Lesson:
 
     def price(self, explained: float) -> float:
         """What a test must gain, if meeting every target would gain `explained`."""
-        least = _LEAST_PRICE if self.n_classes else 1e-9 * float(self.weights.sum())
+        least = self.least_price if self.n_classes else 1e-9 * float(self.weights.sum())
         return max(_PRICE_SHARE * explained, least)
 
 

@@ -33,6 +33,8 @@ _log = logging.getLogger("rulecraft")
 _WIDTH = 3
 _N_TOLLS, _N_QUICK_TOLLS = 7, 3
 _ROUNDS = 3  # Of trying to better each rule.
+# On a sample, the limits are kept with this many standard errors to spare.
+_SAFE_ERRORS = 2.0
 _LABELS = 0.3  # Their share in a row's probability. A teacher blurs small, pure groups.
 # How many rules are tried in each place, and by what share one must better the list.
 _MOST_BORROWED, _WORTH_A_CHANGE = 60, 0.01
@@ -199,6 +201,7 @@ class _Judge:
         figures = [np.ones(len(weights)), real.counts, weights, weights * seen, weights * taught]
         self.figures = np.column_stack(figures)
         self.room = wanted.max_flagged * float(weights.sum()) * _margin(real, wanted.max_flagged)
+        self.stride = float(real.counts.max())  # The most rows that a drawn row stands for.
         self.n_wanted = float((weights * seen).sum())
         self.covers: dict[Rule, Indices] = {}  # Of every rule that has been judged.
 
@@ -230,7 +233,10 @@ class _Judge:
         if not n_rows:
             return 0.0, 0.0, 0.0, 0.0
         expected = taught + (seen - taught) * n_rows / (n_rows + _PRIOR_ROWS)
-        return expected / weight, seen / weight, weight, count
+        share = min(seen / weight, 1.0)
+        if self.stride > 1:  # A rule that only just passed on a sample could fail on all rows.
+            share -= _SAFE_ERRORS * share * math.sqrt((1 - share) * self.stride / count)
+        return expected / weight, share, weight, count
 
     def filled(self, best: _Verdict, most_rules: int) -> _Verdict:
         """Add a rule that was judged before, or put it in another's place, while that helps."""
@@ -254,4 +260,4 @@ def _margin(lesson: Lesson, share: float) -> float:
     if share == 1 or lesson.counts.max() == 1:
         return 1.0
     effective_rows = lesson.weights.sum() ** 2 / (lesson.weights**2).sum()
-    return max(0.5, 1 - 2.5 / math.sqrt(share * effective_rows))
+    return max(0.5, 1 - _SAFE_ERRORS / math.sqrt(share * effective_rows))

@@ -29,7 +29,9 @@ _FILLED_TO, _MOST_COPIES, _SWAPPED = 10_000, 8, 0.3
 _DOUBT_FOR_COPIES = 0.2
 # At full doubt, the weight that a real row's target gives to the member that never saw the row.
 _OUT_OF_FOLD = 0.6
-_ROUGH_LEAVES = 32
+# The rough tree that shows which cuts matter. At a lower price it would fit the rows beside a
+# misplaced cut with tests on other columns, and so hide that the cut should move.
+_ROUGH_LEAVES, _ROUGH_PRICE = 32, 5.0
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,9 @@ def _from_labels(sample: Sample, settings: CompactSettings, n_rows: int) -> Less
     table = CodedTable.of(code_columns(data, mass, directions(data, settings.monotonic_cst)), data)
     min_rows = row_count(settings.min_samples_leaf, n_rows)
     lesson = Lesson(table, weights, sample.counts, observed, observed, data.n_classes, min_rows)
-    (rough,) = grow_trees(lesson, [_ROUGH_LEAVES], thorough=False)
+    # Soft targets have no noise to be fitted.
+    strict = lesson if data.soft_targets is not None else replace(lesson, least_price=_ROUGH_PRICE)
+    (rough,) = grow_trees(strict, [_ROUGH_LEAVES], thorough=False)
     return replace(lesson, table=sharpened(lesson, data, rough))
 
 

@@ -25,7 +25,7 @@ _SIZES = (2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 # Validation goes up to this many rules, or to two for each class.
 _MOST_BY_DEFAULT = 32
 # The share of the best size's gain over a constant that a smaller size may give up.
-_TOLERANCE = 0.02
+_TOLERANCE = 0.03
 # Or, if that is more, this many standard errors of the difference.
 _LUCK = 0.5
 _SIZES_SHOWN = (2, 4, 8, 16, 32, 64, 128)

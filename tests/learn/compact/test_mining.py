@@ -26,6 +26,15 @@ def test_the_share_flagged_is_used_and_not_passed(share):
     assert not rc.check(rc.compile(model), X, Y).findings
 
 
+def test_the_limits_hold_on_all_rows_of_a_table_that_is_sampled():
+    random = np.random.default_rng(0)
+    X = random.random((150_000, 2))
+    y = random.random(len(X)) < 0.6 * (X[:, 0] * X[:, 1]) ** 6
+    flagged = rc.RuleListClassifier(find=True, min_precision=0.2, max_rules=3).fit(X, y).predict(X)
+    assert y[flagged].mean() >= 0.2
+    assert flagged[y].mean() > 0.4
+
+
 def test_one_of_several_classes_named_as_text():
     y = np.where(Y == "bad", 7, X["member"].astype(int))
     model = rc.RuleListClassifier(find="7", max_rules=4).fit(X, y)
