@@ -61,5 +61,5 @@ def test_the_loans_go_from_a_raw_table_to_next_months_check(tmp_path):
         database.execute("CREATE TABLE applications AS FROM 'held_out.csv'")
         scored = database.execute((tmp_path / "policy.sql").read_text("utf-8")).df()
     expected = rc.load("policy.rules").predict_frame(pd.read_csv("held_out.csv"), reasons=1)
-    for column in ("prediction", "limit", "reason_1"):
-        assert scored[column].fillna(0).tolist() == expected[column].fillna(0).tolist()
+    for column, blank in (("prediction", ""), ("limit", -1), ("reason_1", "")):
+        assert scored[column].fillna(blank).tolist() == expected[column].fillna(blank).tolist()
