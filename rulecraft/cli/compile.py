@@ -106,8 +106,9 @@ def command(
     if style is not None and not is_layout:
         rules = rules.restyled(style)
     if recount is not None:
-        place = (url, options["table"], options["query"]) if url else (None, None, None)
-        rules = _recounted(rules, chosen_source(recount or None, *place, reading), target, reading)
+        table, query = (options["table"], options["query"]) if url else (None, None)
+        rows = chosen_source(recount or None, url, table, query, reading)
+        rules = _recounted(rules, rows, target, reading)
     rules = apply_cutoff(rules, cutoff)
     if labels_only:
         rules = rules.labels_only()

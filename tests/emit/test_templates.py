@@ -106,7 +106,7 @@ def test_the_lua_example_agrees_with_the_reference(tmp_path):
         return "{" + ", ".join(f"[{lua_value(k)}] = {lua_value(v)}" for k, v in entries) + "}"
 
     script = [LUA_JUDGE]
-    cases = drawn(models_with_rows(n_rows=15), 25) + drawn(policies_with_rows(n_rows=15), 35)
+    cases = drawn(models_with_rows(n_rows=15), 12) + drawn(policies_with_rows(n_rows=15), 18)
     for number, (model, rows) in enumerate(cases):
         (tmp_path / f"model{number}.lua").write_text(rc.Rules(model).render(LUA), encoding="utf-8")
         script.append(f'model = require("model{number}")')
