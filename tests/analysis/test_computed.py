@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,6 @@ from rulecraft.runtime.reference import decide
 from tests import policies
 from tests.analysis import computing
 from tests.analysis.computing import ROWS, lending, parsed
-from tests.analysis.small import learned
 from tests.support import EXAMPLES, run_cli
 
 LENDING = (EXAMPLES / "lending.rules").read_text()
@@ -84,7 +84,8 @@ def test_any_policy_is_audited_truly(case):
     rules, decided = rc.Rules(model), [decide(model, row) for row in rows]
     result = rc.check(rules, budget=300_000)
     assert result.summary in str(result)
-    assert not {f.rule for f in of_kind(result.findings, "dead")} & {each.rule for each in decided}
+    dead = {each.rule for each in of_kind(result.findings, "dead") if each.rule}
+    assert not dead & {each.rule for each in decided}
     assert all(decide(model, gap.example).value is None for gap in of_kind(result.findings, "gap"))
     assert not result.ok or all(each.value is not None for each in decided)
     assert rc.diff(rules, rules).ok
@@ -115,11 +116,16 @@ def test_a_gap_between_bands_of_a_ratio():
 
 @pytest.mark.parametrize(
     "estimator",
-    ["GradientBoostingClassifier", pytest.param("RandomForestClassifier", marks=pytest.mark.slow)],
+    ["GradientBoostingClassifier", "RandomForestClassifier"],
 )
 @pytest.mark.parametrize(("target", "label"), [("sex", "male"), ("species", "Adelie")])
 def test_a_gap_between_bands_of_a_probability(tmp_path, estimator, target, label):
-    learned(estimator, target, n_estimators=20, random_state=0)[0].save(tmp_path / "m.json")
+    from sklearn import ensemble
+
+    table = pd.read_csv(EXAMPLES / "penguins.csv").dropna()
+    model = getattr(ensemble, estimator)(n_estimators=20, random_state=0)
+    X = table.drop(columns="species").select_dtypes("number")
+    rc.compile(model.fit(X, table[target])).save(tmp_path / "m.json")
 
     def bands(edge):
         return lending(
@@ -131,7 +137,7 @@ def test_a_gap_between_bands_of_a_probability(tmp_path, estimator, target, label
     result = rc.check(bands(0.3))
     assert result.ok, result
     result = rc.check(bands(0.36))
-    assert not result.undecided and result.findings
+    assert not result.undecided and len(result.findings) == 1
     for gap in result.findings:
         assert 0.3 < gap.derived["risk"] <= 0.36
         assert decide(bands(0.36).ir, gap.example).value is None
@@ -148,6 +154,13 @@ def test_a_gap_between_bands_of_a_probability(tmp_path, estimator, target, label
 def test_what_arithmetic_rules_out_is_no_gap(tests):
     result = rc.check(lending(*(f'if {test} then "review"' for test in tests)))
     assert result.ok, result
+
+
+def test_a_gap_that_needs_a_missing_operand_is_unusual():
+    (gap,) = rc.check(
+        lending('if debt + income <= 1 then "approve"', 'if debt + income > 1 then "review"')
+    ).findings
+    assert (gap.condition, gap.unusual) == ("debt + income is missing", True)
 
 
 def test_a_rule_that_arithmetic_leaves_no_row():

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from rulecraft.analysis.check.inquiry import Inquiry
 from rulecraft.analysis.places import Place
@@ -26,37 +26,38 @@ _FINITE = set_of([(-sys.float_info.max, sys.float_info.max)])
 def check_gap(inquiry: Inquiry, gap: Place) -> None:
     """Lists regions with ordinary rows first, and then those that only unusual rows fall in."""
     box, formulas = gap.region.box, gap.region.formulas()
-    usual, n_before = _usual_values(inquiry.graph, box, formulas), len(inquiry.findings)
+    usual = _usual_values(inquiry.graph, box, formulas)
+    tested = set(_tested(box, formulas))
+    reported: list[Formula] = []
     with inquiry.question(gap, "whether every ordinary row gets a decision") as budget:
         if (ordinary := intersection(box, usual)) is not None:
-            for found in _listed(
-                inquiry, gap, _regions(inquiry, formulas, ordinary, budget), False
-            ):
+            regions: Iterator[Witness] = _regions(inquiry, formulas, ordinary, budget)
+            for found in _listed(inquiry, gap, regions, False):
                 # That a value is an ordinary one goes without saying.
-                said = {n: v for n, v in found.box.items() if v != usual.get(n)}
                 said = {
-                    n: _unbounded(v) if _is_finite(usual.get(n, PRESENT)) else v
-                    for n, v in said.items()
+                    name: within(values, _FINITE) if _is_finite(usual.get(name)) else values
+                    for name, values in found.box.items()
+                    if values != usual.get(name)
                 }
                 _report(inquiry, gap, found, said or found.box, unusual=False)
+                reported.append(outside(said))
     with inquiry.question(gap, "whether missing and unseen values get a decision") as budget:
-        listed = {name: PRESENT if _is_finite(values) else values for name, values in usual.items()}
-        regions = _regions(inquiry, [*formulas, outside(listed)], box, budget)
+        listed = {n: PRESENT if _is_finite(v) else v for n, v in usual.items() if n in tested}
+        searches = [[*formulas, outside(listed)]]
+        # An unusual operand is worth a word only if it opens a gap that has not been listed.
+        if listed != usual and len(reported) < _MOST_LISTED:
+            searches.append([*formulas, *map(Test, listed, listed.values()), *reported])
+        regions = chain.from_iterable(_regions(inquiry, each, box, budget) for each in searches)
         for found in _listed(inquiry, gap, regions, True):
             _report(inquiry, gap, found, found.box, unusual=True)
-        # Infinite operands mostly repeat another gap, so they are shown only if there is none.
-        if listed != usual and len(inquiry.findings) == n_before:
-            for found in islice(_regions(inquiry, formulas, box, budget), 1):
-                _report(inquiry, gap, found, found.box, unusual=True)
 
 
-def _unbounded(values: ValueSet) -> ValueSet:
-    """The set without the cuts that only keep out the infinities."""
-    return within(values, _FINITE)
+def _is_finite(values: ValueSet | None) -> bool:
+    return values is not None and bool(values.cuts) and values <= _FINITE
 
 
-def _is_finite(values: ValueSet) -> bool:
-    return bool(values.cuts) and values <= _FINITE
+def _tested(box: Possible, formulas: Iterable[Formula]) -> list[str]:
+    return [*box, *(test.input for formula in formulas for test in tests_in(formula))]
 
 
 def check_calculation(inquiry: Inquiry, rule: Place) -> None:
@@ -80,7 +81,7 @@ def check_calculation(inquiry: Inquiry, rule: Place) -> None:
 
 def _usual_values(graph: Graph, box: Possible, formulas: Iterable[Formula]) -> Possible:
     """What an ordinary row holds in the inputs behind these tests."""
-    tested = [*box, *(test.input for formula in formulas for test in tests_in(formula))]
+    tested = _tested(box, formulas)
     derived = graph.under(name for name in tested if name in graph.operations)
     operands = [name for name in derived if name in graph.inputs]
     usual = {}
