@@ -182,6 +182,27 @@ def test_what_the_rules_record_about_an_input(engine, shape):
     _assert_read_as(engine, shape, codes, "bigint", {"-999": "-999", "3": "3"})
 
 
+@pytest.mark.parametrize("engine_spec", ["spark"], indirect=True)
+def test_spark_drops_the_padding_of_a_char_column(engine, tmp_path):
+    columns = "id INT, padded CHAR(5), plain STRING, number INT, flag BOOLEAN"
+    engine.execute(f"CREATE TABLE states ({columns}) USING parquet LOCATION '{tmp_path}'")
+    try:
+        engine.execute("INSERT INTO states VALUES (0, 'NY', 'NY ', 1, true)")
+        states = ladder("text", ['v = "NY"', 'v = "1"', 'v = "CA"'])
+        answers = ladder('text in ("no", "yes")', ['v = "yes"'])
+        cases = [
+            (states, "padded", 0),
+            (states, "plain", -1),
+            (states, "number", 1),
+            (answers, "flag", 0),
+        ]
+        for rules, column, expected in cases:
+            sql = rules.to_sql("states", "spark", columns={"v": column})
+            assert engine.execute(sql) == [(expected,)]
+    finally:
+        engine.execute("DROP TABLE states")
+
+
 def test_minus_zero_is_zero_in_a_long_list(engine):
     rules = ladder("number", [f"-v in {tuple(range(12))}"])
     assert engine.run(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import TypeVar
 
 from rulecraft.emit.sql.dialect import Arm, Dialect
 from rulecraft.emit.sql.stages import has_reference
@@ -15,6 +16,9 @@ INDENT = "  "
 _ARMS_PER_LEVEL = 4  # Takes barely more comparisons than halving, and nests half as deep.
 # A longer look-up is too slow to try line by line.
 _LONGEST_SCAN = 16
+_LONGEST_ARRAY = 250  # On the JVM, each item is an argument of one method.
+
+_Item = TypeVar("_Item")
 
 
 def case_of(steps: list[Step], subject: str = "") -> str:
@@ -46,8 +50,9 @@ def listed_lookup(
     inner = outer + INDENT
     is_long = len(lines) > _LONGEST_SCAN
     if is_long and dialect.array and not any(has_reference(value) for value, _ in lines):
-        items = render("sql/items.sql.j2", lines=lines, inner=inner, outer=outer)
-        return dialect.array.format(items=items, index=index)
+        parts = _array_parts(dialect, lines)
+        items = (render("sql/items.sql.j2", lines=part, inner=inner, outer=outer) for part in parts)
+        return dialect.array.format(items=dialect.array_break.join(items), index=index)
     numbered = [(str(at), *line) for at, line in enumerate(lines, 1) if line[0] != "NULL"]
 
     def scan(part: list[tuple[str, str, str]], indentation: str) -> str:
@@ -66,11 +71,17 @@ def lookup(dialect: Dialect, index: str, values: Mapping[int, str], kind: type, 
     runs = [(list(keys)[-1], value) for value, keys in groupby(values, values.__getitem__)]
     is_quick = not (kind is str and dialect.scans_text_arrays)
     if len(runs) > 2 and dialect.array and is_quick and _is_dense_and_constant(values):
-        return dialect.array.format(items=", ".join(values.values()), index=index)
+        items = map(", ".join, _array_parts(dialect, list(values.values())))
+        return dialect.array.format(items=dialect.array_break.join(items), index=index)
     arms = _ARMS_PER_LEVEL
     while arms ** (dialect.max_nesting - 1) < len(runs):
         arms += 1
     return case_of(list(_search(index, runs, arms, INDENT * margin)))
+
+
+def _array_parts(dialect: Dialect, items: Sequence[_Item]) -> list[Sequence[_Item]]:
+    size = _LONGEST_ARRAY if dialect.array_break else len(items)
+    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
 def _is_dense_and_constant(values: Mapping[int, str]) -> bool:

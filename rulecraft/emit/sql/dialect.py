@@ -38,7 +38,9 @@ class Readings:
     numbers: tuple[Arm, ...]
     booleans: tuple[Arm, ...]
     dates: tuple[Arm, ...]
-    padded_text: Arm | None = None  # For a CHAR(n), whose padding is no part of its value.
+    # For a CHAR(n), whose padding is no part of its value. `{is_known}` compares the bare column
+    # with the texts that the rules know.
+    padded_text: Arm | None = None
     # For text inputs, on a column that is not text.
     whole_number: Arm  # Its value is the digits.
     is_false_and_true: tuple[str, str] = ("{text} = 'false'", "{text} = 'true'")
@@ -128,6 +130,7 @@ class Dialect:
     has_bit_operators: bool = False  # `&` and `>>`, on 64 bits.
     underflow_raises: bool = False
     array: str | None = None  # Picks item `{index}`, counted from 1, of `{items}`.
+    array_break: str = ""  # Ends one array and appends another, where they cannot be long.
     scans_text_arrays: bool = False  # Picking a text takes longer, the further on it is.
     pair: Pair | None = None
     fold: str | None = None  # Adds `{items}` to `{start}` in order, with no nesting.
@@ -142,6 +145,7 @@ class Dialect:
 
     # Deployment.
     all_except: str = ""  # `*` without the columns `{}`.
+    without_columns: str = ""  # The same for a whole `{select}`, without the columns `{hidden}`.
     correlates_stages: bool = False  # Whether the stages of a subquery can see the outer row.
     replace_view: str = "CREATE OR REPLACE VIEW {} AS"
     replaces_by_default: bool = True

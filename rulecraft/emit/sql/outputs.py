@@ -111,7 +111,8 @@ class _ByRule:
         n_texts = wanted.rule + min(wanted.reasons, 1)
         self._types: list[ir.InputType] = ["text" if self._classes else "number"]
         self._types += [output.type for output in model.outputs]
-        self._types += ["number"] * self._n_shares + ["text"] * n_texts
+        self._types += ["number" for _ in range(self._n_shares)]
+        self._types += ["text" for _ in range(n_texts)]
         self._rules = list(rules_in(block))
         self._rows = {id(rule): self._row(rule) for rule in self._rules}
 

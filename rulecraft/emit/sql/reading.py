@@ -105,10 +105,13 @@ class ColumnReader:
 
     def _text_input(self) -> str:
         readings = self._readings
-        views = [readings.padded_text] if readings.padded_text else []
-        views.append((readings.is_text, "{text}"))
-        arms = [self._respelled(view) for view in views]
-        known = self._known_texts()
+        known, arms = self._known_texts(), []
+        if readings.padded_text:
+            self._fields["is_known"] = self._equals_any(known)
+            arms.append(self._respelled(readings.padded_text))
+        arms.append(self._respelled((readings.is_text, "{text}")))
+        if self._column.name in self._facts.computed_with:
+            known = set()  # Any text at all may then have a meaning.
         if levels := boolean_levels(self._column):
             tests = map(self._filled, readings.is_false_and_true)
             for truth, test in zip((False, True), tests, strict=True):
@@ -125,11 +128,17 @@ class ColumnReader:
         recorded = list(self._recorded(text, only))
         return test, self._case(recorded, text, 1) if recorded else text
 
+    def _equals_any(self, texts: set[str]) -> str:
+        column = self._fields["x"]
+        keys = [self._dialect.key(text) for text in sorted(texts) if not text.endswith(" ")]
+        if len(keys) > 2:
+            return _listed(column, keys)
+        # Without ANSI mode, Spark has no IN for a boolean column and texts such as yes and no.
+        return f"({' OR '.join(f'{column} = {key}' for key in keys) or 'FALSE'})"
+
     def _known_texts(self) -> set[str]:
-        """Every text to which the rules give a meaning. Empty if that may be any text at all."""
+        """Every text that the rules name for this input."""
         column, facts = self._column, self._facts
-        if column.name in facts.computed_with:
-            return set()
         # A stray space changes nothing if the column has become numeric.
         odd = [text for text, value in column.spellings if text.strip() != value]
         markers = [marker for marker in column.missing if isinstance(marker, str)]

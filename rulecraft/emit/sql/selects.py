@@ -47,13 +47,8 @@ def select_keeping(request: Request, keep: Sequence[str]) -> str:
 def select_keeping_all(request: Request) -> str:
     """Every column of the source, then the results. The stages' own columns must stay out."""
     dialect = request.dialect
-    if dialect.all_except:
-        layout = _Layout(request, prefix=PRIVATE_PREFIX)
-        stages, finals = layout.planned(layout.results())
-        hidden = ", ".join(name for stage in stages for _, name in stage.defined)
-        rest = dialect.all_except.format(hidden) if hidden else "*"
-        stages = [replace(stage, passed=["*"]) for stage in stages]
-        return layout.select(stages, [(rest, ""), *layout.named(finals, request.names)])
+    if dialect.all_except or dialect.without_columns:
+        return _select_excluding(request)
     is_copied = not (dialect.lateral or dialect.correlates_stages)
     layout = _Layout(request, is_copied=is_copied)
     values, everything = layout.results(), (f"{layout.alias}.*", "")
@@ -68,6 +63,19 @@ def select_keeping_all(request: Request) -> str:
     else:
         finals = [f"(\n{layout.scalar(value)}  )" for value in values]
     return layout.select([], [everything, *layout.named(finals, request.names)])
+
+
+def _select_excluding(request: Request) -> str:
+    """Each stage passes everything on, and the end drops what the stages added."""
+    dialect, layout = request.dialect, _Layout(request, prefix=PRIVATE_PREFIX)
+    stages, finals = layout.planned(layout.results())
+    hidden = ", ".join(name for stage in stages for _, name in stage.defined)
+    rest = dialect.all_except.format(hidden) if hidden and dialect.all_except else "*"
+    stages = [replace(stage, passed=["*"]) for stage in stages]
+    select = layout.select(stages, [(rest, ""), *layout.named(finals, request.names)])
+    if hidden and dialect.without_columns:
+        return dialect.without_columns.format(select=select, hidden=hidden)
+    return select
 
 
 def without_stages(writer: Writer, values: Sequence[str], advice: str) -> list[str]:

@@ -31,6 +31,11 @@ SPARK = Dialect(
         text="STRING(BINARY(STRING({x})))",
         number="nanvl(CAST({x} AS DOUBLE), NULL)",
         is_text="typeof({x}) RLIKE '^(string|varchar|char)'",
+        # A CHAR(n) passes for a string. Only the bare column equals a literal without its padding.
+        padded_text=(
+            "typeof({x}) RLIKE '^(string|char)' AND endswith({text}, ' ') AND {is_known}",
+            "rtrim({text})",
+        ),
         numbers=(
             (
                 "typeof({x}) RLIKE 'int$|^(double|float|decimal|boolean)' "

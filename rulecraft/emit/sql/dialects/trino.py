@@ -55,9 +55,14 @@ TRINO = Dialect(
             "contains": "strpos({0}, {1}) > 0",
         },
     ),
-    array="ARRAY[{items}][{index}]",
+    array="(ARRAY[{items}])[{index}]",
+    array_break="] || ARRAY[",
     unmerged="IF({0} IS NULL, NULL, {0})",  # Trino merges only a column that is read once.
-    lateral="CROSS JOIN LATERAL",
+    # A lateral subquery would do too, but Trino takes very long to plan one with stages.
+    without_columns=(
+        "SELECT * FROM TABLE(exclude_columns(input => TABLE(\n{select}"
+        "), columns => DESCRIPTOR({hidden})))\n"
+    ),
     max_tests=400,
     max_stages=200,
     max_bytes=1_000_000,
