@@ -6,10 +6,11 @@ from itertools import chain, islice, pairwise
 
 from rulecraft.analysis.regions import example_value
 from rulecraft.analysis.solver.graph import Graph, point_of
-from rulecraft.analysis.solver.intervals import Interval, Point, above, by_sign, runs_of
+from rulecraft.analysis.solver.intervals import Interval, Point, above, by_sign, runs_of, set_of
 from rulecraft.analysis.solver.operations import Binary
 from rulecraft.analysis.solver.problem import Problem, State
 from rulecraft.analysis.solver.texts import texts_meeting
+from rulecraft.ir.phrasing import within
 from rulecraft.ir.values import PRESENT, ValueSet, position_of
 
 _RUNS_TRIED = 4
@@ -17,6 +18,7 @@ _ROUND_NUMBERS_TRIED = 4
 # Working back from one result leaves a few doubles, of which only one or two may give it.
 _NARROW_RUN = 12
 _TEXTS_TRIED = 3
+_MODERATE = set_of([(-1e15, 1e15)])
 _SIZES = (1e3, 1e4, 1e5, 1e6, 1e9, -1e3, -1e6)
 
 
@@ -102,6 +104,11 @@ def _example(graph: Graph, name: str, values: ValueSet) -> Point:
     column = graph.inputs[name]
     if column.type in ("date", "boolean"):
         values = ValueSet.from_cuts(values.base, values.cuts, column.type)
+    elif column.type == "number" and values & _MODERATE:
+        # An example stays near a bound, and narrowing leaves bounds next to the infinities.
+        simpler = example_value(column, within(values, _MODERATE))
+        if simpler in values:
+            return point_of(simpler)
     return point_of(example_value(column, values))
 
 
