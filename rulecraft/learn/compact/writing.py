@@ -74,6 +74,6 @@ def outcomes(
     return [
         Outcome.stating(classes[label], tuple(seen), tuple(shares), classes)
         for label, seen, shares in zip(
-            chosen, counts.reshape(values.shape).tolist(), values.tolist(), strict=True
+            chosen, counts.reshape(n_rules, -1).tolist(), values.tolist(), strict=True
         )
     ]
