@@ -35,7 +35,8 @@ def with_float32_spared(trees: Trees, data: Dataset) -> Trees:
     cuts = trees.cuts.copy()
     for feature in _features_at_fault(data, features, cuts[places]):
         own = places[features == feature]
-        cuts[own] = thresholds_sparing(cuts[own], data.columns[feature])
+        distinct, which = np.unique(cuts[own], return_inverse=True)  # Many nodes share a cut.
+        cuts[own] = thresholds_sparing(distinct, data.columns[feature])[which]
     return replace(trees, cuts=cuts)
 
 
@@ -56,7 +57,8 @@ def _needs_checking(about: Input, column: NDArray[Any]) -> bool:
 
 def _features_at_fault(data: Dataset, features: Any, cuts: Floats) -> list[int]:
     """One pass over the tested columns, which costs far less than sorting them all."""
-    tested, counts = np.unique(features, return_counts=True)
+    counts = np.bincount(features)
+    tested, counts = np.flatnonzero(counts), counts[counts > 0]
     ends = np.cumsum(counts)
     grouped = cuts[np.argsort(features.astype(np.min_scalar_type(tested[-1])), kind="stable")]
     for start, stop in zip((ends - counts).tolist(), ends.tolist(), strict=True):

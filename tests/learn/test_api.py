@@ -205,3 +205,16 @@ def test_rules_too_large_to_load_again_are_refused(monkeypatch):
     monkeypatch.setattr(models, "MOST_NUMBERS_IN_RULES", 100)
     with pytest.raises(rc.LimitError, match="rules with 3 numbers each pass the limit of 100"):
         rc.learn(PENGUINS, "species", n_estimators=10)
+
+
+def test_a_surrogate_states_how_its_file_was_read(tmp_path):
+    (tmp_path / "t.csv").write_text("n,job\n" + "1,cook\n-999,NA\n2, clerk\n2,clerk\n" * 30)
+
+    def model(rows):
+        return rows["job"].fillna("none").to_numpy(object)
+
+    rules = rc.distill(model, tmp_path / "t.csv", missing=["-999"], ignore="n", **QUICK)
+    as_written = pd.DataFrame({"job": ["cook", "NA", " clerk"]})
+    assert rules.predict(as_written).tolist() == ["cook", "none", "clerk"]
+    rules = rc.distill(model, tmp_path / "t.csv", missing=["-999"], ignore="job", **QUICK)
+    assert rules.predict([[1], [-999], [2]]).tolist() == ["cook", "none", "clerk"]

@@ -149,7 +149,7 @@ def _source(
     from rulecraft.api.learning import remote  # It loads SciPy.
 
     # An imitated model needs no target column, and may need the columns that are to be ignored.
-    drawn_by = roles if imitate is None else replace(roles, target=None, ignore=())
+    drawn_by = roles if imitate is None else replace(roles, target=cast(str, None), ignore=())
     table = cast("Table", data)
     with remote.drawn(table, drawn_by, sample_rows or remote.SAMPLE_ROWS, seed) as sample:
         own = sample.roles if imitate is None else replace(roles, weight=sample.roles.weight)

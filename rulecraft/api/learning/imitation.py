@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rulecraft.api import compile, load
 from rulecraft.api.learning.datasets import as_frame, is_path, require_columns, without_identifiers
-from rulecraft.api.tables import read_table
+from rulecraft.api.tables import _series, read_table
 from rulecraft.errors import DataError, ModelError, ParameterError
 from rulecraft.frames.encoding import encode_columns
 from rulecraft.ir import Cutoff, Input, Label, Target
@@ -20,6 +20,9 @@ from rulecraft.rules import Rules
 from rulecraft.support.counting import counted
 from rulecraft.support.files import PathLike, read_bytes
 from rulecraft.support.limits import MODEL_FILE_BYTES
+from rulecraft.tables.cells.stated import stating, without_value_markers
+from rulecraft.tables.inference import guess_input, named_columns
+from rulecraft.tables.opened import open_table
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.training import Roles, look_like_classes
 from rulecraft.trees import Floats
@@ -67,7 +70,11 @@ def imitation_dataset(
     if type(model).__name__ == "Booster":  # Its `predict` gives scores, and takes no plain table.
         model = compile(model, None if is_path(data) else data)
     rules = model if isinstance(model, Rules) else None
-    if is_path(data):
+    stated: dict[str, Input] = {}
+    if is_path(data) and rules is None:
+        frame, stated = _read_stating(data, reading)
+        data = frame
+    elif is_path(data):
         data = frame = read_table(data, rules, **vars(reading))
     elif rules is not None and isinstance(data, np.ndarray) and not data.dtype.names:
         frame = _named_by_position(as_frame(data, reading), rules)
@@ -75,8 +82,29 @@ def imitation_dataset(
         frame = as_frame(data, reading)
     require_columns(frame, [*roles.ignore, roles.weight])
     if rules is None:
-        return _imitating_model(model, data, frame, roles), None
+        rows = _imitating_model(model, data, frame, roles)
+        inputs = tuple(_read_as(column, stated.get(column.name, column)) for column in rows.inputs)
+        return replace(rows, inputs=inputs), None
     return _imitating_rules(rules, frame, roles), rules.ir.target.cutoff
+
+
+def _read_stating(path: PathLike, reading: ReadOptions) -> tuple["pd.DataFrame", dict[str, Input]]:
+    """A file as a frame, and each column as an input that states how it was read."""
+    import pandas as pd
+
+    with open_table(path, reading, []) as table:
+        batch, places = table.whole(), named_columns(table, but=())
+        columns = [(at, guess_input(table, at)) for at in places]
+        series, stated = {}, {}
+        for (at, column), values in zip(columns, table.typing(columns, places)(batch), strict=True):
+            cells = table.cells(batch, at, True)
+            stated[column.name] = stating(column, cells, values, table.source.has_schema)
+            series[column.name] = _series(without_value_markers(values, stated[column.name]))
+    return pd.DataFrame(series), stated
+
+
+def _read_as(column: Input, other: Input) -> Input:
+    return structs.replace(column, missing=other.missing, spellings=other.spellings)
 
 
 def _named_by_position(frame: "pd.DataFrame", rules: Rules) -> "pd.DataFrame":
@@ -119,13 +147,8 @@ def _with_new_levels(declared: Input, found: Input) -> Input:
     """A learner needs a code for every text in its rows."""
     known = {*declared.levels, *declared.missing, *dict(declared.spellings)}
     new = [level for level in found.levels if declared.type == "text" and level not in known]
-    plain = Input(declared.name, declared.type, (*declared.levels, *new))
-    return structs.replace(
-        plain,
-        ordered=declared.ordered and not new,
-        missing=declared.missing,
-        spellings=declared.spellings,
-    )
+    levels, ordered = (*declared.levels, *new), declared.ordered and not new
+    return _read_as(Input(declared.name, declared.type, levels, ordered=ordered), declared)
 
 
 def _imitating_model(model: Any, data: Any, frame: "pd.DataFrame", roles: Roles) -> Dataset:
