@@ -152,7 +152,7 @@ def _faults(engine, rows, kind, name, shape):
     must_work = kind in MUST_WORK.get(name, ()) or (is_textual and rules.inputs[0].type == "text")
     values = {at: None if cell is None else meaning(name, cell) for at, cell in cells.items()}
     sure = [at for at in cells if must_work or cells[at] in MUST_READ.get(name, ())]
-    if kind in ("boolean", "enum") and not must_work:
+    if kind in ("boolean", "enum", "char") and not must_work:
         sure = []
     if shape == "expression" or shape.endswith("each test"):  # The engine's own cast reads these.
         sure = [at for at in sure if (name, cells[at]) != ("number", "")]
