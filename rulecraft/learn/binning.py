@@ -144,7 +144,7 @@ def _choose_gaps(values: Floats, counts: Any, tail: Any, low: Floats, high: Floa
     counts[ix(n_distinct)] = run + 1
     n_distinct += 1
 
-    n_tail = len(tail) * (n_distinct > max_bins)
+    n_tail = len(tail) if n_distinct > max_bins else 0
     max_bins -= 2 * n_tail
     share = len(values) / max_bins if n_distinct > max_bins else 1.0
     while share > 1.0:

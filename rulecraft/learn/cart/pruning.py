@@ -71,7 +71,9 @@ def _weakest_links(
     alphas[0] = alphas[0] / nodes[0].weight if nodes[0].left else -1.0
     for index in range(len(nodes)):
         first = nodes[index].left
-        for child in range(first, first + 2 if first else 0):
+        if first == 0:
+            continue
+        for child in range(first, first + 2):
             if nodes[child].left:
                 alphas[child] = min(alphas[child] / nodes[0].weight, alphas[index])
 
