@@ -31,7 +31,7 @@ _WORK_PER_STEP = 12
 class Sieve:
     def __init__(self, trees: Trees) -> None:
         indices = trees.feature, trees.left, trees.right, trees.cut_start, trees.cut_stop
-        self._indices: Any = [np.require(array, np.int32, ["C", "W"]) for array in indices]
+        self._indices = [np.require(array, np.int32, ["C", "W"]) for array in indices]
         self._missing_left = np.require(trees.missing_left, np.bool_, ["C", "W"])
         self._cuts = np.require(trees.cuts, np.float64, ["C", "W"])
 
@@ -52,8 +52,9 @@ class Sieve:
 
     def find_leaves(self, cells: Cells, tree: int, leaves: Indices) -> None:
         """Write the row of values that each row reaches to `leaves`."""
+        feature, left, right, cut_start, cut_stop = self._indices
         _sieve(
-            *self._indices, self._missing_left, self._cuts,
+            feature, left, right, cut_start, cut_stop, self._missing_left, self._cuts,
             cells.addresses, cells.stride, cells.zero, cells.n_rows, leaves,
         )  # fmt: skip
 

@@ -17,7 +17,8 @@ LARGE_PARQUET_BYTES = 2**30
 
 def located(data: Data, reading: ReadOptions | None = None) -> "Data | Table":
     """A `Table` in place of the path of a Parquet folder, or of a large Parquet file."""
-    path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    given: object = data
+    path = os.fspath(given) if isinstance(given, str | os.PathLike) else None
     if not isinstance(path, str):
         return data
     has_options = reading not in (None, ReadOptions())

@@ -92,7 +92,7 @@ def test_the_commands_take_a_folder_a_large_file_or_a_database(folder, tmp_path,
     with duckdb.connect(tmp_path / "d.db") as connection:
         connection.execute(f"CREATE TABLE loans AS FROM '{file}'")
     settings = ["--target=status", "--ignore=loss", "--max-rules=4", "--sample-rows=3000"]
-    settings += ["--exact-text", "--no-score"]
+    settings += ["--cost=bad=4", "--exact-text", "--no-score"]
     assert run_cli("learn", path, *settings, "-o", model).exit_code == 0
     assert run_cli("learn", "--url", url, "--table", "loans", *settings).stdout == model.read_text()
     expected = run_cli("evaluate", model, file).stdout
