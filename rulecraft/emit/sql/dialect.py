@@ -1,5 +1,6 @@
 """What the emitter needs to know about an engine. `{}` in a pattern stands for the operand."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -80,11 +81,12 @@ class Pair:
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
-    """A session setting that statements of more than `above_bytes` need."""
+    """A session setting that a statement needs once it passes either size."""
 
     name: str
     value: str
-    above_bytes: int
+    above_bytes: float = math.inf
+    above_stages: float = math.inf
     reason: str
 
 

@@ -14,11 +14,16 @@ from rulecraft.support.version import VERSION
 
 _log = logging.getLogger("rulecraft")
 _OPENING_COMMENT = re.compile(r"(?:--.*\n)*")
-_REQUEST = re.compile(r"^-- Run first: SET (\w+) = (\w+)$", re.MULTILINE)
+_REQUEST = re.compile(r"^-- Run first: SET ([\w.]+) = (\w+)$", re.MULTILINE)
 
 
-def header(rules: CompiledModel, executable: Model, dialect: Dialect, size: int) -> str:
-    needed = [setting for setting in dialect.settings if size > setting.above_bytes]
+def header(rules: CompiledModel, executable: Model, dialect: Dialect, sql: str) -> str:
+    size, n_stages = len(sql.encode()), sql.count(" AS (\n")
+    needed = [
+        setting
+        for setting in dialect.settings
+        if size > setting.above_bytes or n_stages > setting.above_stages
+    ]
     if needed:
         listed = "; ".join(f"SET {setting.name} = {setting.value}" for setting in needed)
         _log.warning("%s. Run first: %s", needed[0].reason, listed)

@@ -203,4 +203,4 @@ def finished(
             f"The statement has {size:,} bytes, and {dialect.title} takes {limit:,}. "
             "Use fewer or smaller trees, or score outside the database."
         )
-    return header(rules, facts.model, dialect, size) + sql
+    return header(rules, facts.model, dialect, sql) + sql

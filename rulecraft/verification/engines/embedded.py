@@ -146,6 +146,15 @@ class Spark(LoadingEngine):
         finally:
             self.connection.catalog.dropTempView(scratch.name)
 
+    @contextmanager
+    def _set(self, settings: Mapping[str, str]) -> Iterator[None]:
+        session = self.connection.conf
+        with ExitStack() as undo:
+            for name, value in settings.items():
+                undo.callback(session.set, name, session.get(name))
+                session.set(name, value)
+            yield
+
     def _describe(self, select: str) -> Types:
         return dict(self.connection.sql(select).dtypes)
 

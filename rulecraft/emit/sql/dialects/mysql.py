@@ -14,11 +14,13 @@ from rulecraft.emit.sql.dialect import (
 _IS_NUMBER = "COALESCE(10, {x}) > '9'"
 # Through text, an ENUM gives its label and not its position.
 _CHARACTERS = "CONVERT({x} USING utf8mb4)"
-_OTHERWISE_STOP = (f"TRIM({_CHARACTERS}) <> ''", "{stop}")
+_NOT_BLANK = f"LENGTH(TRIM({_CHARACTERS})) > 0"  # A collation may find control characters empty.
+_OTHERWISE_STOP = (_NOT_BLANK, "{stop}")
 _DAY_NUMBER = f"DATEDIFF({_CHARACTERS}, '1970-01-01')"
 # A query cannot tell a TIMESTAMP, which is shown in the session's zone, from a DATETIME.
+# Beside either, a date gains a time of day.
 _DAY_DEPENDS_ON_ZONE = (
-    "CHARSET({x}) = 'binary' AND LENGTH({x}) > 10 "
+    "CHAR_LENGTH(COALESCE(DATE '2000-01-01', {x})) > 10 "
     f"AND NULLIF(UNIX_TIMESTAMP({{x}}), 0) DIV 86400 <> {_DAY_NUMBER}"
 )
 
@@ -59,7 +61,7 @@ MYSQL = Dialect(
         booleans=(
             (f"{_IS_NUMBER} AND {{x}} IN (0, 1)", "{x} = 1"),
             *boolean_words(f"LOWER(TRIM({_CHARACTERS}))"),
-            (f"TRIM({_CHARACTERS}) <> ''", "{stop} > 0"),
+            (_NOT_BLANK, "{stop} > 0"),
         ),
         dates=(
             (_DAY_DEPENDS_ON_ZONE, "DATE({stop})"),
@@ -67,7 +69,7 @@ MYSQL = Dialect(
                 f"{_CHARACTERS} REGEXP {{iso_date}} AND {_DAY_NUMBER} IS NOT NULL",
                 f"DATE({_CHARACTERS})",
             ),
-            (f"TRIM({_CHARACTERS}) <> ''", "DATE({stop})"),
+            (_NOT_BLANK, "DATE({stop})"),
         ),
         whole_number=(
             f"{_IS_NUMBER} AND CONCAT({{x}} + 0) REGEXP {{digits}}",

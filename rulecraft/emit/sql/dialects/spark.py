@@ -6,6 +6,7 @@ from rulecraft.emit.sql.dialect import (
     Dialect,
     Operators,
     Readings,
+    Setting,
     boolean_words,
     refusing,
 )
@@ -29,7 +30,7 @@ SPARK = Dialect(
         stop="raise_error(concat({message}, {text}))",
         # Going through bytes drops a collation. Spark 3 has no COLLATE.
         text="STRING(BINARY(STRING({x})))",
-        number="nanvl(CAST({x} AS DOUBLE), NULL)",
+        number="nanvl(CAST({x} AS DOUBLE), CAST(NULL AS DOUBLE))",
         is_text="typeof({x}) RLIKE '^(string|varchar|char)'",
         # A CHAR(n) passes for a string. Only the bare column equals a literal without its padding.
         padded_text=(
@@ -59,7 +60,8 @@ SPARK = Dialect(
         whole_number=("{text} RLIKE {digits}", "substring_index({text}, '.', 1)"),
     ),
     operators=Operators(
-        nan_to_null="nanvl({}, NULL)",
+        # Each cast that Spark has to add costs its analyzer one of a limited number of passes.
+        nan_to_null="nanvl({}, CAST(NULL AS DOUBLE))",
         floor=_ROUNDED.format("floor"),
         ceil=_ROUNDED.format("ceil"),
         extremes_skip_null=True,
@@ -76,4 +78,12 @@ SPARK = Dialect(
     stage_terms=1000,
     max_terms=1500,
     max_columns=2000,
+    settings=(
+        Setting(
+            name="spark.sql.analyzer.maxIterations",
+            value="10000",
+            above_stages=15,
+            reason="Spark may give up on a statement with this many stages",
+        ),
+    ),
 )
