@@ -5,6 +5,7 @@ The cut just below a round number reads as `x >= 30` or `x < 30`, and the cut on
 
 import math
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,15 @@ def choose_cuts(about: Input, values: Floats, mass: Floats, most: int) -> Floats
     """Up to `most` ascending cuts, with about equal `mass` between them. No value is missing."""
     distinct, places = np.unique(values, return_inverse=True)
     first = last = np.arange(max(len(distinct) - 1, 0))
-    if len(first) > most:
+    are_quantiles = len(first) > most
+    if are_quantiles:
         first, last = _windows(np.asarray(np.bincount(places, mass), np.float64), most)
     whole = is_whole(distinct)
-    ends = (distinct[gaps].tolist() for gaps in (first, first + 1, last, last + 1))
-    return np.unique([cut_among(about, whole, *four) for four in zip(*ends, strict=True)])
+    ends = [distinct[gaps].tolist() for gaps in (first, first + 1, last, last + 1)]
+    may_shift = (are_quantiles & (first > 0) & (last < len(distinct) - 2)).tolist()
+    return np.unique(
+        [cut_among(about, whole, *each) for each in zip(*ends, may_shift, strict=True)]
+    )
 
 
 def is_whole(values: Floats) -> bool:
@@ -55,17 +60,24 @@ def _windows(mass: Floats, most: int) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def cut_among(
-    about: Input, whole: bool, below: float, lowest: float, highest: float, above: float
+    about: Input,
+    whole: bool,
+    below: float,
+    lowest: float,
+    highest: float,
+    above: float,
+    may_shift: bool = False,
 ) -> float:
     """The roundest cut between `below` and `above`, whose inner neighbours are the other two.
 
-    It keeps clear of both ends, to leave room for values that training did not see.
+    It keeps clear of both ends, to leave room for values that training did not see. A cut that
+    `may_shift` is only a quantile, so to be round it may pass one of the ends.
     """
     if about.type == "boolean" or about.type == "text":
         return float(math.floor(below / 2 + above / 2))
     is_one_gap = lowest == above
-    if is_one_gap and not whole and (at_an_end := _at_a_round_end(below, above)) is not None:
-        return at_an_end
+    if is_one_gap and not whole and (cut := _at_a_round_end(below, above, may_shift)) is not None:
+        return cut
     low, high = below * 0.75 + lowest * 0.25, above * 0.75 + highest * 0.25
     if whole:
         low, high = max(math.ceil(low), below + 1), math.ceil(high)
@@ -76,14 +88,26 @@ def cut_among(
     return cut if below <= cut < above else below
 
 
-def _at_a_round_end(below: float, above: float) -> float | None:
-    """`x > 0` for any gap above 0. Between 16 and 16.1, `x > 16` reads better than `x >= 16.05`."""
-    is_last_digit = f"{above - below:.6e}".startswith("1.000000e-")
-    if below == 0 or (is_last_digit and (2 * below).is_integer()):
-        return below
-    if is_last_digit and (2 * above).is_integer():
-        return before(above, "number")
+def _at_a_round_end(below: float, above: float, may_shift: bool) -> float | None:
+    """A cut beside one of two neighbours: `x > 0.41` reads better than `x >= 0.40995`."""
+    if below == 0:
+        return below  # "Any at all" is the natural reading, however wide the gap.
+    places = {end: _places(end) for end in (below, above)}
+    is_last_digit = above - below < 1.5 * 10.0 ** -max(places.values())
+    if not (may_shift or is_last_digit):
+        return None
+    middle = _roundest(below * 0.75 + above * 0.25, below * 0.25 + above * 0.75)
+    for end in sorted(places, key=places.__getitem__):
+        # A value that 32 bits hold exactly is safe with a cut on either side.
+        cut = end if end == below and _single(end) == end else _beside(end)
+        if places[end] < _places(middle) and (may_shift or below <= cut < above):
+            return cut
     return None
+
+
+def _places(number: float) -> int:
+    """The decimal places of its shortest spelling. Round tens have -1."""
+    return -int(Decimal(repr(number)).normalize().as_tuple().exponent)
 
 
 def _roundest(low: float, high: float) -> float:
@@ -112,9 +136,11 @@ def _roundest_day(low: float, high: float) -> float:
 
 def _beside(number: float) -> float:
     """The cut that keeps a round number on the same side as its own 32-bit rounding."""
-    if abs(number) < _LARGEST_SINGLE and float(np.float32(number)) < number:
-        return number
-    return before(number, "number")
+    return number if _single(number) < number else before(number, "number")
+
+
+def _single(number: float) -> float:
+    return float(np.float32(number)) if abs(number) < _LARGEST_SINGLE else number
 
 
 def sparing_singles(

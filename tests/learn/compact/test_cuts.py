@@ -26,7 +26,8 @@ def literals(values, about=NUMBER, most=61):
         ([12, 24], 20, False),
         ([0, 0.03], 0, True),
         ([16.0, 16.1], 16, True),
-        ([2.3, 2.4], 2.35, False),
+        ([2.3, 2.4], 2.3, True),
+        ([0.6, 0.7], 0.65, False),  # In 32 bits, each end rounds towards the other.
         ([1.9, 3.0], 2.5, False),
     ],
 )
@@ -46,6 +47,14 @@ def test_a_value_that_fills_many_bins_has_a_cut_beside_it():
     found = literals(values)
     assert found[0] == (0, True)
     assert len(found) > 55
+
+
+def test_common_round_values_among_fine_ones_are_the_thresholds():
+    fine = np.random.default_rng(0).uniform(0.2, 0.5, 3000).round(4)
+    values = np.concatenate([fine, fine.round(2), fine.round(2)])
+    found = [number for number, _ in literals(values)]
+    assert {0.31, 0.41} <= set(found)
+    assert np.mean([number == round(number, 3) for number in found]) > 0.9
 
 
 def test_dates_are_cut_where_a_year_ends():
