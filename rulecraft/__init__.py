@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rulecraft.learn.catalogue import ESTIMATOR_NAMES
+from rulecraft.learners.catalogue import ESTIMATOR_NAMES
 
 if TYPE_CHECKING:
     from rulecraft.analysis.check import check as check
@@ -55,7 +55,6 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
-globals().pop("learn")  # The package of that name would hide the function.
 
 
 def __getattr__(name: str) -> Any:

@@ -29,10 +29,10 @@ def read_table(path: PathLike, rules: Rules | None = None, **options: Any) -> pd
         raise ParameterError(f"rules must be Rules, not {type(rules).__name__}.")
     inputs = () if rules is None else rules.evaluator.inputs
     table = read_every_column(path, ReadOptions.from_keywords(**options), inputs)
-    return pd.DataFrame({name: _series(table[name]) for name in table.column_names})
+    return pd.DataFrame({name: pandas_column(table[name]) for name in table.column_names})
 
 
-def _series(values: pa.ChunkedArray) -> pd.Series:
+def pandas_column(values: pa.ChunkedArray) -> pd.Series:
     """The column in the dtype that pandas users expect for it."""
     if pa.types.is_dictionary(values.type):
         return values.cast(pa.string()).to_pandas()

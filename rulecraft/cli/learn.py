@@ -12,7 +12,7 @@ from rulecraft.cli.output import check_rules_output, output_option, write_rules
 from rulecraft.cli.source_options import DatabaseOption, source_options
 from rulecraft.cli.table_options import TableCommand, table_options
 from rulecraft.errors import ParameterError
-from rulecraft.learn.catalogue import LEARNERS
+from rulecraft.learners.catalogue import LEARNERS
 from rulecraft.tables.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from rulecraft.learn.catalogue import LEARNERS, learners_taking
+from rulecraft.learners.catalogue import LEARNERS, learners_taking
 
 
 def _value(text: str) -> int | float | str:

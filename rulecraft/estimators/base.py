@@ -15,15 +15,15 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
 from rulecraft.errors import DataError, RulecraftError
-from rulecraft.learn.catalogue import Learner
-from rulecraft.learn.dataset import Dataset, Fitted, make_dataset
-from rulecraft.learn.models import (
+from rulecraft.learners.catalogue import Learner
+from rulecraft.learners.dataset import Dataset, Fitted, make_dataset
+from rulecraft.learners.models import (
     LearnedModel,
     evaluator_of,
     is_ensemble,
     warn_of_unpredicted_classes,
 )
-from rulecraft.learn.trace import Trace
+from rulecraft.learners.trace import Trace
 from rulecraft.trees import Floats
 
 if TYPE_CHECKING:

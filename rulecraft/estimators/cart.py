@@ -7,17 +7,17 @@ from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
 from rulecraft.estimators.base import SingleTree, TreeClassifier, TreeRegressor, parameters
-from rulecraft.learn.cart import pruning_path
-from rulecraft.learn.catalogue import CART
-from rulecraft.learn.dataset import make_dataset
-from rulecraft.learn.settings.shared import (
+from rulecraft.learners.cart import pruning_path
+from rulecraft.learners.catalogue import CART
+from rulecraft.learners.dataset import make_dataset
+from rulecraft.learners.settings.shared import (
     CLASS_CRITERION,
     NUMBER_CRITERION,
     ClassWeight,
     MonotonicCst,
     RandomState,
 )
-from rulecraft.learn.settings.single_trees import CartSettings
+from rulecraft.learners.settings.single_trees import CartSettings
 
 
 @parameters

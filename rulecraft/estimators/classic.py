@@ -1,9 +1,14 @@
 """ID3, C4.5 and CHAID as estimators."""
 
 from rulecraft.estimators.base import SingleTree, TreeClassifier, TreeRegressor, parameters
-from rulecraft.learn.catalogue import C45, CHAID, ID3
-from rulecraft.learn.settings import ClassWeight, RandomState
-from rulecraft.learn.settings.single_trees import C45Settings, ChaidSettings, Id3Settings, Ordinal
+from rulecraft.learners.catalogue import C45, CHAID, ID3
+from rulecraft.learners.settings import ClassWeight, RandomState
+from rulecraft.learners.settings.single_trees import (
+    C45Settings,
+    ChaidSettings,
+    Id3Settings,
+    Ordinal,
+)
 
 
 @parameters

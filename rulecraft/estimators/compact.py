@@ -2,14 +2,14 @@
 
 from rulecraft.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor, parameters
 from rulecraft.ir import Label
-from rulecraft.learn.catalogue import LIST, SCORECARD, TREE
-from rulecraft.learn.compact.settings import (
+from rulecraft.learners.catalogue import LIST, SCORECARD, TREE
+from rulecraft.learners.compact.settings import (
     CompactSettings,
     ListSettings,
     ScorecardSettings,
     TreeSettings,
 )
-from rulecraft.learn.settings import ClassWeight, MonotonicCst, RandomState
+from rulecraft.learners.settings import ClassWeight, MonotonicCst, RandomState
 
 
 @parameters

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rulecraft.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor, parameters
-from rulecraft.learn.catalogue import BOOSTING, FOREST
-from rulecraft.learn.settings.ensembles import (
+from rulecraft.learners.catalogue import BOOSTING, FOREST
+from rulecraft.learners.settings.ensembles import (
     CLASS_FEATURES,
     CLASS_LOSS,
     NUMBER_FEATURES,
@@ -15,7 +15,7 @@ from rulecraft.learn.settings.ensembles import (
     BoostingSettings,
     ForestSettings,
 )
-from rulecraft.learn.settings.shared import (
+from rulecraft.learners.settings.shared import (
     CLASS_CRITERION,
     NUMBER_CRITERION,
     ClassWeight,

@@ -19,7 +19,7 @@ from rulecraft.importers.scikit import trees as sklearn_trees
 from rulecraft.importers.scikit.transformers import is_passthrough, transform
 from rulecraft.importers.wrapping import Wrapper
 from rulecraft.importers.xgboost import models as xgboost_models
-from rulecraft.learn.catalogue import ESTIMATOR_NAMES
+from rulecraft.learners.catalogue import ESTIMATOR_NAMES
 
 
 class _Reading(NamedTuple):

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import rulecraft as rc
 from rulecraft.api.learning import scores
-from rulecraft.learn.catalogue import LEARNERS
+from rulecraft.learners.catalogue import LEARNERS
 from tests.real_tables import TABLES, real_table
 from tests.support import EXAMPLES, run_cli
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import is_classifier
 
 from rulecraft import estimators
-from rulecraft.learn.catalogue import ESTIMATOR_NAMES
+from rulecraft.learners.catalogue import ESTIMATOR_NAMES
 
 CLASSIFIERS = [name for name in ESTIMATOR_NAMES if name.endswith("Classifier")]
 REGRESSORS = [name for name in ESTIMATOR_NAMES if name.endswith("Regressor")]

@@ -4,7 +4,7 @@ import pytest
 
 import rulecraft as rc
 from rulecraft import estimators
-from rulecraft.learn.catalogue import ESTIMATOR_NAMES, LEARNERS
+from rulecraft.learners.catalogue import ESTIMATOR_NAMES, LEARNERS
 from tests.estimators.catalogue import every_estimator
 
 # The settings leave these open, because their defaults depend on the kind of target.

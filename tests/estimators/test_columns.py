@@ -11,8 +11,8 @@ import rulecraft as rc
 from rulecraft.ir import Between, Compare
 from rulecraft.ir.logic import atoms_in
 from rulecraft.ir.walk import blocks_of, walk
-from rulecraft.learn.binning import bin_table
-from rulecraft.learn.dataset import make_dataset
+from rulecraft.learners.binning import bin_table
+from rulecraft.learners.dataset import make_dataset
 from tests.estimators.catalogue import CLASSIFIERS, every_estimator, make
 
 GRADES = ["poor", "fair", "good", "great", "best"]

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import rulecraft as rc
-from rulecraft.learn.catalogue import ESTIMATOR_NAMES
+from rulecraft.learners.catalogue import ESTIMATOR_NAMES
 from tests.estimators.catalogue import (
     CLASSIFIERS,
     every_estimator,

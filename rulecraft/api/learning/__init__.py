@@ -27,9 +27,9 @@ from rulecraft.errors import ParameterError
 from rulecraft.evidence.evaluation import evaluate_predictions
 from rulecraft.evidence.sources import RemoteTable
 from rulecraft.ir import Label, Model
-from rulecraft.learn.dataset import Dataset
-from rulecraft.learn.models import predictions_for, rules_of, warn_of_unpredicted_classes
-from rulecraft.learn.settings import check_choice, check_flag, check_number, check_whole
+from rulecraft.learners.dataset import Dataset
+from rulecraft.learners.models import predictions_for, rules_of, warn_of_unpredicted_classes
+from rulecraft.learners.settings import check_choice, check_flag, check_number, check_whole
 from rulecraft.rules import Rules
 from rulecraft.tables.options import ReadOptions
 from rulecraft.tables.training import Roles, Task

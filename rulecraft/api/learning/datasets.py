@@ -11,12 +11,12 @@ import numpy as np
 from rulecraft.errors import DataError, ParameterError, did_you_mean
 from rulecraft.frames.containers import open_container
 from rulecraft.ir import Target
-from rulecraft.learn.dataset import Dataset, is_nominal, make_dataset
-from rulecraft.learn.folds import assign_folds
-from rulecraft.learn.ordinal import with_orders
-from rulecraft.learn.settings import refuse
-from rulecraft.learn.settings.single_trees import Ordinal, check_ordinal
-from rulecraft.learn.targets import as_vector
+from rulecraft.learners.dataset import Dataset, is_nominal, make_dataset
+from rulecraft.learners.folds import assign_folds
+from rulecraft.learners.ordinal import with_orders
+from rulecraft.learners.settings import refuse
+from rulecraft.learners.settings.single_trees import Ordinal, check_ordinal
+from rulecraft.learners.targets import as_vector
 from rulecraft.support.counting import counted
 from rulecraft.tables.inference import hardly_repeat
 from rulecraft.tables.options import ReadOptions

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from rulecraft.api import compile, load
 from rulecraft.api.learning.datasets import as_frame, is_path, require_columns, without_identifiers
-from rulecraft.api.tables import _series, read_table
+from rulecraft.api.tables import pandas_column, read_table
 from rulecraft.errors import DataError, ModelError, ParameterError
 from rulecraft.frames.encoding import encode_columns
 from rulecraft.ir import Cutoff, Input, Label, Target
-from rulecraft.learn.dataset import Dataset, make_dataset
-from rulecraft.learn.targets import as_vector, read_classes
+from rulecraft.learners.dataset import Dataset, make_dataset
+from rulecraft.learners.targets import as_vector, read_classes
 from rulecraft.rules import Rules
 from rulecraft.support.counting import counted
 from rulecraft.support.files import PathLike, read_bytes
@@ -99,7 +99,7 @@ def _read_stating(path: PathLike, reading: ReadOptions) -> tuple["pd.DataFrame",
         for (at, column), values in zip(columns, table.typing(columns, places)(batch), strict=True):
             cells = table.cells(batch, at, True)
             stated[column.name] = stating(column, cells, values, table.source.has_schema)
-            series[column.name] = _series(without_value_markers(values, stated[column.name]))
+            series[column.name] = pandas_column(without_value_markers(values, stated[column.name]))
     return pd.DataFrame(series), stated
 
 

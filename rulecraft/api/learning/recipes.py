@@ -8,9 +8,9 @@ from rulecraft.api.learning.datasets import names_in
 from rulecraft.compiler.cutoffs import cutoff_for_costs, named_label
 from rulecraft.errors import ParameterError, did_you_mean
 from rulecraft.ir import Cutoff, Label
-from rulecraft.learn.catalogue import LEARNERS, Learner, learners_taking
-from rulecraft.learn.dataset import Dataset, Fitted
-from rulecraft.learn.settings import check_choice, check_number, refuse, seed_of
+from rulecraft.learners.catalogue import LEARNERS, Learner, learners_taking
+from rulecraft.learners.dataset import Dataset, Fitted
+from rulecraft.learners.settings import check_choice, check_number, refuse, seed_of
 from rulecraft.tables.options import ReadOptions
 
 # The options of the command whose settings have other names.

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from rulecraft.api.learning.recipes import Recipe
 from rulecraft.evidence.ranking import auc, defined_mean
-from rulecraft.learn.dataset import Dataset, Fitted, class_weights
-from rulecraft.learn.folds import assign_folds
-from rulecraft.learn.models import is_ensemble, predictions_for
+from rulecraft.learners.dataset import Dataset, Fitted, class_weights
+from rulecraft.learners.folds import assign_folds
+from rulecraft.learners.models import is_ensemble, predictions_for
 from rulecraft.support import progress
 from rulecraft.trees import Floats
 

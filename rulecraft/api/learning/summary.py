@@ -12,9 +12,9 @@ from rulecraft.evidence.results import Evaluation
 from rulecraft.ir import Comments, Ensemble, Label, Model
 from rulecraft.ir.spelling import spell_name, spell_value
 from rulecraft.ir.validation import rebuilt
-from rulecraft.learn import monotonic
-from rulecraft.learn.dataset import Dataset, Fitted, HeldOut
-from rulecraft.learn.trace import Trace
+from rulecraft.learners import monotonic
+from rulecraft.learners.dataset import Dataset, Fitted, HeldOut
+from rulecraft.learners.trace import Trace
 from rulecraft.support.counting import counted
 
 _NAMES_SHOWN = 30
