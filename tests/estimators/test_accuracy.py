@@ -36,11 +36,9 @@ def scores(table, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
-@pytest.mark.parametrize(("tables", "slack"), [(SMALL, 2.0), (LARGE, 1.0)])
-def test_the_mean_score_is_near_or_above_scikit_learns(name, tables, slack):
-    """Small tables hold out about a hundred rows each, so their scores need more slack."""
-    ours, theirs = np.mean([scores(table, name) for table in tables], axis=0)
-    assert ours >= theirs - slack
+def test_the_mean_score_is_at_most_half_a_point_below_scikit_learns(name):
+    ours, theirs = np.mean([scores(table, name) for table in SMALL + LARGE], axis=0)
+    assert ours >= theirs - 0.5
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def test_scikit_learns_own_checks(name):
 
 @every_estimator
 def test_every_kind_of_column_is_learned_from(name):
-    model = make(name)
+    model = make(name, max_rules=16) if is_taught(name) else make(name)
     X, y = mixed_table(model)
     model.fit(X, y)
     assert model.score(X, y) > 0.7

@@ -22,8 +22,10 @@ from sklearn.tree import DecisionTreeClassifier
 import rulecraft as rc
 from rulecraft.compiler import compile_trees
 from rulecraft.importers.columns import Schema
+from rulecraft.importers.folding import fold
 from rulecraft.importers.models import read_model
 from rulecraft.ir import Scoring, Target
+from rulecraft.trees import TreeModel
 from tests.importers import test_lightgbm, test_xgboost
 from tests.importers.agreement import NUMBERS, TEXTS, assert_same_on_data, fitted, seeds, table
 from tests.real_tables import real_table
@@ -74,7 +76,9 @@ def library_leaves(model, X):
 
 def leaf_rules(source):
     """The imported trees with a score each, so that every target shows each tree's leaf."""
-    model = source.to_trees()
+    stage, inputs = source.stage, source.inputs
+    folded = fold(stage.reading.nodes, stage.features, inputs)
+    model = TreeModel(Target("tree"), tuple(inputs.values()), folded)
     n_trees = len(model.trees.roots)
     trees = replace(model.trees, values=model.trees.values[:, :1], counts=None)
     target = Target("tree", tuple(range(n_trees + 1)))
@@ -98,9 +102,14 @@ def test_the_same_leaf_in_every_tree_on_every_target(name, seed):
     source = read_model(fitted(clone(MODELS[name]), X, y), Schema.of(X))
     rules = leaf_rules(source)
     asked = replace(
-        source.estimator, predict=leaves_as_scores, classes=tuple(rules.classes), drift=0
+        source.stage.reading,
+        predict=leaves_as_scores,
+        classes=tuple(rules.classes),
+        drift=0,
+        finish=lambda trees: rules.ir,
     )
-    result = rc.verify(rules, replace(source, estimator=asked), X, ["sqlite", "duckdb"])
+    source = replace(source, stage=replace(source.stage, reading=asked))
+    result = rc.verify(rules, source, X, ["sqlite", "duckdb"])
     assert result.ok, str(result)
     assert {"source model", "Python", "sqlite", "duckdb"} <= {t.target for t in result.targets}
     assert all(target.rows > len(X) for target in result.targets)

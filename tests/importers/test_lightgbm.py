@@ -180,8 +180,9 @@ def test_what_is_refused_is_named(parameters, message):
     model = fitted(make("number", **parameters), *plain_table(gaps=False))
     with pytest.raises(rc.UnsupportedError, match=message):
         rc.compile(model)
-    with pytest.raises(rc.UnsupportedError, match=message):
-        from_file(json.dumps(model.booster_.dump_model()))
+    if "linear_tree" in parameters:  # A dump holds the trees, and no settings for predicting.
+        with pytest.raises(rc.UnsupportedError, match=message):
+            from_file(json.dumps(model.booster_.dump_model()))
     with pytest.raises(rc.ModelError, match="not fitted"):
         rc.compile(make("number"))
 

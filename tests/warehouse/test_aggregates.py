@@ -9,6 +9,9 @@ import pytest
 import rulecraft as rc
 from rulecraft.evidence.leaves import LeafCounter
 from rulecraft.warehouse import profiles, summaries
+from tests.engines import SPARK_IS_SLOW
+
+pytestmark = pytest.mark.parametrize("engine_spec", SPARK_IS_SLOW, indirect=True)
 
 INPUTS = "input income: number\ninput debt: number\ninput job: text\ninput owner: boolean\n"
 HEAD = f'rulecraft 2\npredict status: "bad", "good"\n{INPUTS}input opened: date\n'
