@@ -35,7 +35,7 @@ from rulecraft.ir.logic import values_of
 from rulecraft.ir.phrasing import cut_literal
 from rulecraft.ir.spelling import spell_value
 from rulecraft.ir.validation import rebuilt
-from rulecraft.ir.walk import bottom_up, inputs_by_name, map_rules, rules_in, uses_in
+from rulecraft.ir.walk import bottom_up, map_rules, rules_in, uses_in, variables_of
 
 _log = logging.getLogger("rulecraft")
 # A cut-off on computed probabilities takes a line for each class, which names every class.
@@ -115,7 +115,7 @@ def _cut_scoring(ensemble: Ensemble, cutoff: Cutoff, classes: Sequence[Label]) -
 def _as_rules_on_probabilities(model: Model) -> Model:
     """With a score for each class, no test on one score says it. So the ensemble moves to the end
     of the file, and one rule hands on its probabilities."""
-    classes, taken = model.target.classes, set(inputs_by_name(model))
+    classes, taken = model.target.classes, set(variables_of(model))
     target = replace(model.target, cutoff=None, comments=NO_COMMENTS)
     ensemble = rebuilt(model, target=target, comments=NO_COMMENTS, closing_comments=(), cases=())
     lets = []

@@ -26,7 +26,7 @@ from rulecraft.ir.scorecards import PointRule, odds_scale, scorecard
 from rulecraft.ir.spelling import spell_name, spell_number
 from rulecraft.ir.validation import rebuilt
 from rulecraft.ir.values import EVERYTHING, MISSING, ValueSet, after, union
-from rulecraft.ir.walk import inputs_by_name, rules_in, walk
+from rulecraft.ir.walk import rules_in, variables_of, walk
 
 # The scale of a scorecard for labels.
 _POINTS_TO_DOUBLE, _EVEN_ODDS = 20.0, 500.0
@@ -116,7 +116,7 @@ def _tabulated(model: Model, ensemble: Ensemble) -> _Tables:
             start = _sum([start, leaves[0].adds])
         else:
             trees[name].append(leaves)
-    columns = [column for name, column in inputs_by_name(model).items() if name in trees]
+    columns = [column for name, column in variables_of(model).items() if name in trees]
     return _Tables(_rounded(start), {c: _bands(c, trees[c.name]) for c in columns})
 
 

@@ -18,7 +18,7 @@ from rulecraft.decision_tables.tracing import BadCells, Parse, TextLine, as_line
 from rulecraft.errors import ModelError, ParseError, did_you_mean
 from rulecraft.ir import Inline, Input, Model
 from rulecraft.ir.spelling import spell_name
-from rulecraft.ir.variables import variables_of
+from rulecraft.ir.walk import variables_of
 from rulecraft.tables.formats.header import HEADER_SEARCH_ROWS
 from rulecraft.tables.spellings import by_spelling, spelling_key
 

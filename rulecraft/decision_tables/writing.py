@@ -25,8 +25,7 @@ from rulecraft.ir.logic import Test, atoms_in, formula_of
 from rulecraft.ir.phrasing import condition_for, conjunction
 from rulecraft.ir.scorecards import point_lines, point_member, total_rows
 from rulecraft.ir.spelling import spell_condition, spell_operand, spell_text
-from rulecraft.ir.variables import definitions_of, variables_of
-from rulecraft.ir.walk import blocks_of, results_of, walk
+from rulecraft.ir.walk import blocks_of, definitions_of, results_of, variables_of, walk
 
 # Up to this many inputs and lets, each has a column, so that a new rule can test any of them.
 _COLUMNS_ON_OFFER = 20

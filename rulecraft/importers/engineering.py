@@ -29,7 +29,7 @@ from rulecraft.ir.linking import embedded_values
 from rulecraft.ir.nodes import Atom, Expression, Inline, Let, ModelValue, Name, Output, TextTest
 from rulecraft.ir.validation import build_model
 from rulecraft.ir.values import type_of
-from rulecraft.ir.variables import variables_of
+from rulecraft.ir.walk import variables_of
 
 if TYPE_CHECKING:
     from rulecraft.runtime.evaluator import Evaluator

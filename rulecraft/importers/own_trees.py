@@ -33,7 +33,7 @@ from rulecraft.ir.logic import AllOf, Formula, Test, all_of, any_of, formula_of,
 from rulecraft.ir.phrasing import condition_of
 from rulecraft.ir.validation import rebuilt
 from rulecraft.ir.values import MISSING, ValueSet
-from rulecraft.ir.walk import blocks_of, bottom_up, inputs_by_name, map_blocks, walk
+from rulecraft.ir.walk import blocks_of, bottom_up, map_blocks, variables_of, walk
 from rulecraft.runtime.lowering import Vocabulary, lower_ensemble
 from rulecraft.trees import LEAF, TreeModel, Trees
 
@@ -87,7 +87,7 @@ def _tests_of(model: Model) -> list[Test]:
 
 
 def _stumps(tests: list[Test], model: Model) -> Trees:
-    inputs = inputs_by_name(model)
+    inputs = variables_of(model)
     blocks = [Block((Line(condition_of(t, inputs), _HOLDS), Line(None, _FAILS))) for t in tests]
     return lower_ensemble(
         Ensemble(_SUM, tuple(map(Member, blocks))), Vocabulary(model.inputs)

@@ -1,6 +1,6 @@
 """Traversals of blocks. They keep their own stacks, so no depth overflows Python's."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -123,7 +123,12 @@ def uses_in(model: Model) -> list[Use]:
     return [line.then for line in rules_in(model.body) if isinstance(line.then, Use)]
 
 
-def inputs_by_name(model: Model) -> dict[str, Input]:
+def definitions_of(model: Model) -> Mapping[str, Expression]:
+    """The expression of each let and inline expression. Each uses only those before it."""
+    return model.derived.definitions
+
+
+def variables_of(model: Model) -> dict[str, Input]:
     """All that a condition may test: the inputs, then the lets and inline expressions."""
     return {column.name: column for column in model.inputs} | model.derived.variables
 

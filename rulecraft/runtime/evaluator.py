@@ -7,7 +7,7 @@ from rulecraft.errors import DataError, UnsupportedError
 from rulecraft.frames.containers import open_container
 from rulecraft.frames.encoding import Encoded, Encoder
 from rulecraft.ir import Block, Calculation, Input, Model
-from rulecraft.ir.walk import inputs_by_name, rules_in, tested_inputs
+from rulecraft.ir.walk import rules_in, tested_inputs, variables_of
 from rulecraft.runtime.bodies import Body, body_of_model, body_of_trees
 from rulecraft.runtime.cells import Cells, table_of
 from rulecraft.runtime.computing import ComputingBody, TextColumn
@@ -57,7 +57,7 @@ class Evaluator:
     @staticmethod
     def from_model(executable: Model) -> "Evaluator":
         """Takes the form that `compiler.executable` gives."""
-        vocabulary = Vocabulary(list(inputs_by_name(executable).values()))
+        vocabulary = Vocabulary(list(variables_of(executable).values()))
         lets = LetProgram(executable, vocabulary) if _computes(executable) else None
         columns, body = body_of_model(executable, vocabulary)
         inputs = vocabulary.inputs()[: len(executable.inputs)]

@@ -128,19 +128,27 @@ def _inputs(table: OpenTable, taken: Sequence[int]) -> list[Placed]:
             inputs.append((at, guess_input(table, at, kind)))
     if not inputs:
         raise DataError(f"{table.source.name} has no column to learn from, besides the target.")
-    _note_case_twins(names, [at for at, _ in inputs])
+    _check_case_twins(names, [at for at, _ in inputs])
     return inputs
 
 
-def _note_case_twins(names: Sequence[str], positions: Sequence[int]) -> None:
+def _check_case_twins(names: Sequence[str], positions: Sequence[int]) -> None:
     """A database renames the second of `n` and `N`, and then takes both names for the first."""
     first_named = {name.lower(): name for name in reversed(names)}
-    for name in (names[at] for at in positions):
-        if (twin := first_named[name.lower()]) != name:
-            _log.warning(
-                f"The columns {twin!r} and {name!r} differ only in case, which most databases "
-                "ignore. For SQL, rename one, or say which column it is there with --column."
+    inputs = [names[at] for at in positions]
+    for name in inputs:
+        if (twin := first_named[name.lower()]) == name:
+            continue
+        fact = (
+            f"The columns {twin!r} and {name!r} differ only in case, which most databases ignore."
+        )
+        # SQL refuses two such inputs. It cannot know of a column that the rules do not declare.
+        if twin not in inputs:
+            raise DataError(
+                f"{fact} SQL would read the wrong one. Rename one, or leave out {name!r} with "
+                "--ignore."
             )
+        _log.warning(f"{fact} For SQL, say which column it is there with --column.")
 
 
 def _target(table: OpenTable, at: int, task: Task | None) -> Input:

@@ -66,8 +66,12 @@ def test_points_that_mark_thousands_are_pointed_out(trained, caplog):
 
 def test_names_that_a_database_would_confuse_are_pointed_out(tmp_path, caplog):
     (tmp_path / "t.csv").write_text("n,N,y\n1,2,a\n")
-    read_training(tmp_path / "t.csv", ReadOptions(), Roles("y", ignore=["n"]))
+    read_training(tmp_path / "t.csv", ReadOptions(), Roles("y"))
     assert "'n' and 'N' differ only in case" in caplog.text
+    for roles in (Roles("y", ignore=["n"]), Roles("n")):
+        with pytest.raises(DataError, match="SQL would read the wrong one"):
+            read_training(tmp_path / "t.csv", ReadOptions(), roles)
+    read_training(tmp_path / "t.csv", ReadOptions(), Roles("n", ignore=["N"]))
 
 
 def test_parquet_has_its_own_null_and_lists_nothing(tmp_path):

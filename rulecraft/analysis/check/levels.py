@@ -8,8 +8,7 @@ from rulecraft.errors import did_you_mean
 from rulecraft.ir import Compare, Expression, In, Input, Model
 from rulecraft.ir.expressions import parts_of
 from rulecraft.ir.spelling import spell_name, spell_text
-from rulecraft.ir.variables import variables_of
-from rulecraft.ir.walk import blocks_of, walk
+from rulecraft.ir.walk import blocks_of, variables_of, walk
 
 _LEVELS_COMPARED = 200
 

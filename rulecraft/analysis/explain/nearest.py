@@ -22,7 +22,7 @@ from rulecraft.ir.paths import Possible
 from rulecraft.ir.phrasing import condition_for, cut_literal
 from rulecraft.ir.spelling import spell_condition
 from rulecraft.ir.values import NOTHING, PRESENT, ValueSet, after, position_of, value_at
-from rulecraft.ir.walk import inputs_by_name
+from rulecraft.ir.walk import variables_of
 from rulecraft.runtime.reference import Decision, Row, decide
 
 _STEPS_PER_BOX = 50
@@ -40,7 +40,7 @@ _Cost = tuple[int, int, float]  # Odd moves, moves, and their distance.
 class NearestSearch:
     def __init__(self, model: Model, rules: list[Place], row: Row, decision: Decision) -> None:
         self.model, self.row, self.decision = model, row, decision
-        self.inputs = inputs_by_name(model)
+        self.inputs = variables_of(model)
         self._unread = Graph(model.inputs).unread  # A row that held one would be read as another.
         self.ranges = _threshold_ranges(rules)
         self.is_exhaustive = not any(isinstance(rule.line.then, Use) for rule in rules)

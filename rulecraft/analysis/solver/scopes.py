@@ -43,8 +43,7 @@ from rulecraft.ir.logic import Test, formula_of
 from rulecraft.ir.nodes import member_width
 from rulecraft.ir.validation import build_model
 from rulecraft.ir.values import PRESENT, type_of
-from rulecraft.ir.variables import definitions_of, variables_of
-from rulecraft.ir.walk import results_of, rules_in, walk
+from rulecraft.ir.walk import definitions_of, results_of, rules_in, variables_of, walk
 from rulecraft.runtime.reference import with_values
 
 Typed = tuple[Expression, InputType]

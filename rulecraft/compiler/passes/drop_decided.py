@@ -9,11 +9,11 @@ from rulecraft.ir.logic import Test
 from rulecraft.ir.paths import walk_paths
 from rulecraft.ir.phrasing import condition_for, within
 from rulecraft.ir.values import EVERYTHING
-from rulecraft.ir.walk import assemble, inputs_by_name, map_blocks
+from rulecraft.ir.walk import assemble, map_blocks, variables_of
 
 
 def drop_decided(model: Model) -> Model:
-    inputs = inputs_by_name(model)
+    inputs = variables_of(model)
     return map_blocks(model, lambda block: _undecided(block, inputs))
 
 

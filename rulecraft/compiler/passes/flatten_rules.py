@@ -9,12 +9,12 @@ from rulecraft.ir import Block, Condition, Ensemble, Input, Line, Model
 from rulecraft.ir.paths import is_tree, narrowed, walk_paths
 from rulecraft.ir.phrasing import condition_for, conjunction
 from rulecraft.ir.values import EVERYTHING
-from rulecraft.ir.walk import inputs_by_name, map_blocks, rules_in
+from rulecraft.ir.walk import map_blocks, rules_in, variables_of
 
 
 def flatten_rules(model: Model) -> Model:
     """The rules of a tree exclude each other, so each stands alone. Others keep their order."""
-    inputs = inputs_by_name(model)
+    inputs = variables_of(model)
 
     def flattened(block: Block) -> Block:
         lines = list(_flat_lines(block, inputs))

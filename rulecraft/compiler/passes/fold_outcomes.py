@@ -13,7 +13,7 @@ from rulecraft.ir.logic import Test, any_of, formula_of, run_key
 from rulecraft.ir.nodes import joined_comments
 from rulecraft.ir.phrasing import condition_of
 from rulecraft.ir.values import left_in_turn
-from rulecraft.ir.walk import bottom_up, inputs_by_name, map_blocks
+from rulecraft.ir.walk import bottom_up, map_blocks, variables_of
 
 Classes = tuple[Label, ...]
 
@@ -29,7 +29,7 @@ def fold_outcomes(model: Model) -> Model:
             return line.name, line.because, line.outputs, outcome
         return id(line)
 
-    return _Folder(everything, classes, inputs_by_name(model)).fold(model)
+    return _Folder(everything, classes, variables_of(model)).fold(model)
 
 
 def fold_labels(model: Model) -> Model:
@@ -40,7 +40,7 @@ def fold_labels(model: Model) -> Model:
             return id(line)
         return line.because, line.outputs, line.then.value
 
-    return _Folder(label, model.target.classes, inputs_by_name(model)).fold(model)
+    return _Folder(label, model.target.classes, variables_of(model)).fold(model)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rulecraft.compiler.passes.chain_blocks import chained
 from rulecraft.ir import Block, Input, Line, Model, Or
 from rulecraft.ir.logic import Test, any_of, formula_of, run_key
 from rulecraft.ir.phrasing import condition_for
-from rulecraft.ir.walk import bottom_up, inputs_by_name, map_blocks, nested_blocks
+from rulecraft.ir.walk import bottom_up, map_blocks, nested_blocks, variables_of
 
 # Up to here, a table is about as quick as it is, and keeps its author's shape.
 _SHORT_TABLE = 64
@@ -25,7 +25,7 @@ _MOST_PARTS = 3
 
 
 def index_tables(model: Model) -> Model:
-    inputs = inputs_by_name(model)
+    inputs = variables_of(model)
 
     def indexed(lines: list[Line]) -> list[Line]:
         if len(lines) <= _SHORT_TABLE:

@@ -13,7 +13,7 @@ from rulecraft.compiler.passes.chain_blocks import under
 from rulecraft.ir import Block, Input, Line, Model
 from rulecraft.ir.logic import Test, formula_of
 from rulecraft.ir.phrasing import condition_for
-from rulecraft.ir.walk import bottom_up, inputs_by_name
+from rulecraft.ir.walk import bottom_up, variables_of
 
 # Lifting larger blocks would turn a binary search into a long scan.
 _MOST_LINES = 3
@@ -22,7 +22,7 @@ _MOST_LINES = 3
 def merge_bounds(model: Model) -> Model:
     if not isinstance(model.body, Block):  # Members of an ensemble are run, not read.
         return model
-    inputs = inputs_by_name(model)
+    inputs = variables_of(model)
 
     def merged(lines: list[Line]) -> list[Line]:
         return [new for line in lines for new in _lifted(line, inputs) or [line]]

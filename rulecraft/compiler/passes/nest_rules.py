@@ -10,7 +10,7 @@ from rulecraft.ir.logic import AllOf, Formula, Test, formula_of
 from rulecraft.ir.paths import Possible, narrowed
 from rulecraft.ir.phrasing import condition_for, condition_of, within
 from rulecraft.ir.values import EVERYTHING, ValueSet, left_in_turn, union
-from rulecraft.ir.walk import OPENS, assemble, inputs_by_name, map_blocks, rules_in
+from rulecraft.ir.walk import OPENS, assemble, map_blocks, rules_in, variables_of
 
 # A policy of up to this many lines is as fast as it is, and keeps its author's shape.
 _SHORT_POLICY = 16
@@ -51,7 +51,7 @@ def nest_for_speed(model: Model) -> Model:
 
 
 def _nested(model: Model, partly: bool) -> Model:
-    inputs = inputs_by_name(model)
+    inputs = variables_of(model)
     in_ensemble = isinstance(model.body, Ensemble)
 
     def nested(block: Block) -> Block:

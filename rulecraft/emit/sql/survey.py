@@ -8,7 +8,7 @@ from rulecraft import ir
 from rulecraft.compiler.compiled import CompiledModel
 from rulecraft.ir.expressions import parts_of
 from rulecraft.ir.logic import Formula, Test, atoms_in, formula_of, tests_in
-from rulecraft.ir.walk import inputs_by_name, results_of, rules_in, walk
+from rulecraft.ir.walk import results_of, rules_in, variables_of, walk
 
 # Up to this many rules, a block or an ensemble is written for the reader. Beyond, for the engine.
 SMALL_MODEL = 256
@@ -49,7 +49,7 @@ def survey_of(rules: CompiledModel) -> Survey:
 
 
 def _survey(model: ir.Model, named: set[str]) -> Survey:
-    found = Survey(model, inputs_by_name(model), named)
+    found = Survey(model, variables_of(model), named)
     for let in model.lets:
         _visit_expression(let.expression, found)
     if isinstance(model.body, ir.Ensemble):

@@ -11,7 +11,7 @@ from rulecraft.analysis.places import Place, Source, places_of
 from rulecraft.ir import Block, Label, Outcome, Score
 from rulecraft.ir.logic import Test
 from rulecraft.ir.values import EVERYTHING
-from rulecraft.ir.walk import inputs_by_name
+from rulecraft.ir.walk import variables_of
 from rulecraft.presentation.plot.captions import Caption, condition_caption, values_caption
 
 # A block that changes input more often than this is drawn as a list, not as a staircase.
@@ -59,7 +59,7 @@ def _attach(branch: Branch, lines: list[Place], as_list: bool) -> list[tuple[Bra
             branch.children.append(Branch(condition_caption(number, place.line.condition)))
         return list(zip(branch.children, lines, strict=True))
     attached: list[tuple[Branch, Place | None]] = []
-    inputs = inputs_by_name(lines[0].source.model)
+    inputs = variables_of(lines[0].source.model)
     for name, run in runs:
         column = inputs[name or ""]
         possible = run[0].arriving.box.get(column.name, EVERYTHING)

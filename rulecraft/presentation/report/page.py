@@ -11,7 +11,7 @@ from rulecraft.evidence.recorded import evidence_summary, own_evidence_rows, use
 from rulecraft.evidence.results import ClassEvaluation, NumberEvaluation, OutcomeEvaluation
 from rulecraft.evidence.segments import Segment
 from rulecraft.ir import Ensemble, Label, Model
-from rulecraft.ir.walk import inputs_by_name, tested_inputs
+from rulecraft.ir.walk import tested_inputs, variables_of
 from rulecraft.presentation import describing
 from rulecraft.presentation.listing import RuleRow, rule_rows
 from rulecraft.presentation.palette import class_colours, points_colour
@@ -65,7 +65,7 @@ def page_html(report: Findings) -> str:
         files=parts,
         asked={link.path for part in parts for link in part.rules.ir.derived.model_values},
         pictures=_pictures(report.rules, parts[0].kind),
-        variables=inputs_by_name(model),
+        variables=variables_of(model),
         tested={column.name for column in tested_inputs(model)},
         evidence_rows=own_evidence_rows,
         has_labels=isinstance(metrics, ClassEvaluation),
