@@ -20,6 +20,7 @@ from rulecraft.ir.nodes import (
     Call,
     Constant,
     Expression,
+    Interpolation,
     Let,
     ModelValue,
     Name,
@@ -31,6 +32,10 @@ from rulecraft.ir.walk import rules_in
 _TERMS_PER_LET = 32
 # The series for a logarithm gains a factor of 9 with each term.
 _SERIES_TERMS = 17
+# Lines between these points are within 0.9 of the logarithm. Each of Halley's steps takes an
+# error e to e³/12, so that three reach the precision of a double.
+_LOGARITHMS = tuple((16.0**power, power * math.log(16)) for power in range(-13, 14))
+_HALLEY_STEPS = 3
 
 
 class Drift(NamedTuple):
@@ -120,6 +125,17 @@ def exp(power: Expression) -> Expression:
     return Call("exp", (power,))
 
 
+def logarithm(head: Head, name: str, number: Name) -> Name:
+    """The logarithm of a number between 2⁻⁵² and 2⁵², which the language has no function for."""
+    guess = head.let(f"{name}_guess", Interpolation(number, _LOGARITHMS))
+    for step in range(1, _HALLEY_STEPS + 1):
+        power = exp(guess)
+        gap = Arithmetic("/", Arithmetic("-", number, power), Arithmetic("+", number, power))
+        better = Arithmetic("+", guess, Arithmetic("*", Constant(2.0), gap))
+        guess = head.let(name if step == _HALLEY_STEPS else f"{name}_step{step}", better)
+    return guess
+
+
 def above_zero(inner: list[Model], target: Target) -> Model:
     """A hinge loss gives 1 for a positive score, and otherwise 0."""
     head = Head(inner, target)
@@ -144,6 +160,6 @@ def softplus(inner: list[Model], target: Target) -> Model:
     series: Expression = Constant(2 / (2 * _SERIES_TERMS - 1))
     for term in reversed(range(_SERIES_TERMS - 1)):
         series = Arithmetic("+", Constant(2 / (2 * term + 1)), Arithmetic("*", square, series))
-    logarithm = head.let("log_of_1_plus_u", Arithmetic("*", z, series))
-    value = Arithmetic("+", Call("max", (score, Constant(0.0))), logarithm)
+    rest = head.let("log_of_1_plus_u", Arithmetic("*", z, series))
+    value = Arithmetic("+", Call("max", (score, Constant(0.0))), rest)
     return head.rules(Line(None, Calculation(value)))

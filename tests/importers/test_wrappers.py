@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import (
@@ -26,6 +27,7 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.fixes import parse_version
 
 import rulecraft as rc
 from rulecraft.ir import Ensemble
@@ -94,6 +96,18 @@ def test_calibration_of_many_classes_around_a_pipeline(check, name, method, ense
     inner = prepared(X, CLASSIFIERS[name]())
     model = fitted(CalibratedClassifierCV(inner, method=method, cv=2, ensemble=ensemble), X, y)
     check(model, X)
+
+
+@pytest.mark.parametrize("name", ["tree", "forest"])
+def test_temperature_without_a_decision_function(check, name):
+    X, y = loans()
+    calibrated = CalibratedClassifierCV(CLASSIFIERS[name](), method="temperature", ensemble=False)
+    model = fitted(prepared(X, calibrated), X, y)
+    if parse_version(sklearn.__version__).release >= (1, 10):
+        check(model, X)
+    else:
+        with pytest.raises(rc.UnsupportedError, match="by temperature"):
+            rc.compile(model)
 
 
 def test_calibration_of_more_classes_than_one_expression_can_add():
@@ -212,10 +226,9 @@ def test_verify_sees_a_changed_calibrator_and_a_changed_threshold():
 
 def test_what_is_refused():
     X, y = table(gaps=False)
-    tree, forest = REGRESSORS["tree"](), CLASSIFIERS["forest"]()
+    tree = REGRESSORS["tree"]()
     for model, message in [
         (CalibratedClassifierCV(LogisticRegression()), "LogisticRegression is not a model"),
-        (CalibratedClassifierCV(forest, method="temperature"), "by temperature"),
         (TransformedTargetRegressor(tree, transformer=PowerTransformer()), "PowerTransformer"),
         (TransformedTargetRegressor(tree, func=np.tan, inverse_func=np.arctan), "arctan"),
     ]:

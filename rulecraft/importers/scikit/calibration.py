@@ -1,5 +1,7 @@
 """`CalibratedClassifierCV`: each fold's model and calibrators, and the mean of their answers."""
 
+import math
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -11,18 +13,27 @@ from rulecraft.errors import UnsupportedError
 from rulecraft.importers.recognition import labels_of, require_fitted
 from rulecraft.importers.scikit.responses import with_decision_scores
 from rulecraft.importers.steps import highest_input
-from rulecraft.importers.wrapping import Drift, Head, Wrapper, exp, is_single_tree
-from rulecraft.ir import Block, Ensemble, Label, Line, Model, Outcome, Target
+from rulecraft.importers.wrapping import Drift, Head, Wrapper, exp, is_single_tree, logarithm
+from rulecraft.ir import Block, Ensemble, Label, Line, Model, Outcome, Score, Target
 from rulecraft.ir.expressions import comparison, negative
-from rulecraft.ir.nodes import Arithmetic, Calculation, Call, Constant, Expression, Interpolation
+from rulecraft.ir.nodes import (
+    Arithmetic,
+    Calculation,
+    Call,
+    Constant,
+    Expression,
+    Interpolation,
+    Name,
+)
 from rulecraft.ir.validation import rebuilt
-from rulecraft.ir.walk import map_rules
+from rulecraft.ir.walk import map_rules, rules_in
 from rulecraft.trees import Floats
 
 _ONE = Constant(1.0)
 # A steep isotonic step magnifies the model's own rounding. Beyond this, that is no excuse.
 _MOST_DRIFT = 0.01
 _FLOAT32_ROUNDING = 2.0**-23
+_DOUBLE_ROUNDING = 2.0**-52
 
 
 def read_calibrated(model: Any) -> Wrapper:
@@ -31,10 +42,10 @@ def read_calibrated(model: Any) -> Wrapper:
     method = folds[0].method
     if method not in ("sigmoid", "isotonic", "temperature"):
         raise UnsupportedError(f"The calibration method {method!r} is not supported.")
-    if method == "temperature" and not _reads_scores(folds[0]):
+    if method == "temperature" and not (_reads_scores(folds[0]) or _reads_logits(folds[0])):
         raise UnsupportedError(
-            "Calibration by temperature takes the logarithm of this model's probabilities, which "
-            "rules cannot. Use the method 'sigmoid' or 'isotonic'."
+            "Calibration by temperature of a model without a decision_function needs "
+            "scikit-learn 1.10. Fit it there, or use the method 'sigmoid' or 'isotonic'."
         )
     return Wrapper(
         type(model).__name__,
@@ -45,20 +56,60 @@ def read_calibrated(model: Any) -> Wrapper:
     )
 
 
+def _prefers_probabilities() -> bool:
+    """From scikit-learn 1.10, calibrators start from probabilities whatever the model."""
+    import sklearn
+
+    return tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2])) >= (1, 10)
+
+
 def _reads_scores(fold: Any) -> bool:
-    """Calibrators take the `decision_function` if there is one, and otherwise probabilities."""
-    return hasattr(fold.estimator, "decision_function")
+    return hasattr(fold.estimator, "decision_function") and not _prefers_probabilities()
+
+
+def _reads_logits(fold: Any) -> bool:
+    return fold.method != "isotonic" and _prefers_probabilities()
+
+
+def _least_probability(model: Any) -> float:
+    """Before a logit, probabilities are kept this far from 0 and 1. It depends on their dtype."""
+    if hasattr(model, "get_booster"):
+        return _FLOAT32_ROUNDING
+    if hasattr(model, "calibrated_classifiers_"):
+        return _DOUBLE_ROUNDING
+    held = vars(model)
+    if "steps" in held:
+        return _least_probability(model[-1])
+    inner = [held[name] for name in ("best_estimator_", "estimator_", "estimator") if name in held]
+    return _least_probability(inner[0]) if inner else _DOUBLE_ROUNDING
+
+
+def _reads_the_score(model: Model, fold: Any) -> bool:
+    """A logit is the raw score too, under a plain logistic link and where it is never clipped."""
+    if not _reads_logits(fold):
+        return _reads_scores(fold)
+    body = model.body
+    if not isinstance(body, Ensemble) or body.is_scorecard:
+        return False
+    scoring = body.scoring
+    if (scoring.link, scoring.scale, scoring.offset, scoring.favoured) != ("logistic", 1, 0, 1):
+        return False
+    reach = abs(scoring.start[0]) + sum(
+        max(abs(r.then.values[0]) if isinstance(r.then, Score) else math.inf for r in rules)
+        for rules in (rules_in(member.block) for member in body.members)
+    )
+    return reach < -math.log(_least_probability(fold.estimator))
 
 
 def _calibrated(folds: Sequence[Any], inner: list[Model], target: Target) -> Model:
     first = folds[0]
     if _reads_scores(first):
         inner = [with_decision_scores(model, first.estimator) for model in inner]
-    if len(folds) == 1 and is_single_tree(inner[0]):
+    if len(folds) == 1 and is_single_tree(inner[0]) and first.method != "temperature":
         return _with_calibrated_leaves(inner[0], first)
     is_one_sigmoid = len(folds) == len(first.calibrators) == 1 and first.method == "sigmoid"
     # A positive slope would turn the model's order round, which no link does.
-    if is_one_sigmoid and _reads_scores(first) and first.calibrators[0].a_ < 0:
+    if is_one_sigmoid and first.calibrators[0].a_ < 0 and _reads_the_score(inner[0], first):
         return _with_calibrated_link(inner[0], first.calibrators[0])
     head = Head(inner, target, "base" if len(folds) == 1 else "fold")
     by_fold = [_fold_probabilities(head, at, fold, target.classes) for at, fold in enumerate(folds)]
@@ -81,6 +132,11 @@ def _fold_probabilities(
     else:
         responses = [head.value("score", c if len(labels) > 1 else None, of=at) for c in labels]
     raw = [head.let(f"{name}_raw_{c}", one) for c, one in zip(labels, responses, strict=True)]
+    if _reads_logits(fold):
+        raw = [
+            _logit(head, f"{name}_logit_{c}", share, fold, len(classes))
+            for c, share in zip(labels, raw, strict=True)
+        ]
     if fold.method == "temperature":
         labels, curves = classes, _tempered(head, name, raw, float(fold.calibrators[0].beta_))
     else:
@@ -92,6 +148,20 @@ def _fold_probabilities(
     # Where every calibrator gives 0 the division gives missing, and the classes share equally.
     even = Constant(1 / len(classes))
     return [Call("coalesce", (Arithmetic("/", share, total), even)) for share in shares]
+
+
+def _logit(head: Head, name: str, share: Expression, fold: Any, classes: int) -> Name:
+    """A sigmoid takes the log-odds. A softmax takes logarithms, or for two classes ± half that."""
+    least = _least_probability(fold.estimator)
+    clipped = Call("min", (Call("max", (share, Constant(least))), Constant(1 - least)))
+    number = head.let(f"{name}_clipped", clipped)
+    if fold.method == "temperature" and classes > 2:
+        return logarithm(head, name, number)
+    odds = head.let(f"{name}_odds", Arithmetic("/", number, Arithmetic("-", _ONE, number)))
+    logit = logarithm(head, name, odds)
+    if fold.method == "sigmoid":
+        return logit
+    return head.let(f"{name}_half", Arithmetic("/", logit, Constant(2.0)))
 
 
 def _curve(calibrator: Any, response: Expression) -> Expression:
@@ -132,6 +202,9 @@ def _with_calibrated_leaves(tree: Model, fold: Any) -> Model:
     def calibrated(rule: Line) -> Line:
         assert isinstance(rule.then, Outcome)
         responses = rule.then.probabilities(classes)[-len(fold.calibrators) :]
+        if _reads_logits(fold):
+            clipped = np.clip(responses, _DOUBLE_ROUNDING, 1 - _DOUBLE_ROUNDING)
+            responses = tuple(np.log(clipped / (1 - clipped)).tolist())
         pairs = zip(fold.calibrators, responses, strict=True)
         shares = np.array([one.predict(np.array([response]))[0] for one, response in pairs])
         if len(shares) == 1:
