@@ -50,5 +50,10 @@ def table(engine, frame):
     """The frame as a temporary table, on the engine's own connection."""
     inputs = [ir.Input(name, kind) for name, kind in COLUMNS.items()]
     rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    with engine._loaded(Scratch("loans", inputs, rows)):
+    scratch = Scratch("loans", inputs, rows)
+    if engine.dialect == "trino":  # It has no temporary tables, so a query holds the rows.
+        [select] = engine._selects(scratch, room=500_000)
+        yield rc.Table(engine.connection, query=select)
+        return
+    with engine._loaded(scratch):
         yield rc.Table(engine.connection, "loans")

@@ -112,20 +112,22 @@ class Trino(Engine):
     widened: ClassVar[Mapping[str, str]] = {"real": "CAST({} AS DOUBLE)"}
 
     def _query_on(self, scratch: Scratch, sql: str) -> Result:
+        results = []
+        for table in self._selects(scratch, _TRINO_STATEMENT_CHARACTERS - len(sql)):
+            results += self._query(f"WITH {scratch.name} AS ({table}) SELECT * FROM (\n{sql}\n)")
+        return results
+
+    def _selects(self, scratch: Scratch, room: int) -> Iterator[str]:
+        """Queries of about `room` characters at most, which between them give the rows."""
         dialect = DIALECTS[self.dialect]
         columns = ", ".join(
             f"CAST(r.cells[{at}] AS {dialect.types[column.type]}) AS {quote(dialect, column.name)}"
             for at, column in enumerate(scratch.columns, 1)
         )
-        room = _TRINO_STATEMENT_CHARACTERS - len(sql) - len(columns)
-        results = []
-        for rows in _in_batches(
-            [json.dumps(list(map(_as_text, row))) for row in scratch.rows], room
-        ):
+        encoded = [json.dumps(list(map(_as_text, row))) for row in scratch.rows]
+        for rows in _in_batches(encoded, room - len(columns)):
             array = f"CAST(json_parse({quoted(f'[{rows}]')}) AS ARRAY(ARRAY(VARCHAR)))"
-            table = f"SELECT {columns} FROM UNNEST({array}) AS r(cells)"
-            results += self._query(f"WITH {scratch.name} AS ({table}) SELECT * FROM (\n{sql}\n)")
-        return results
+            yield f"SELECT {columns} FROM UNNEST({array}) AS r(cells)"
 
     def _describe(self, select: str) -> Types:
         with closing(self.connection.cursor()) as cursor:
