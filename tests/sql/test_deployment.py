@@ -107,6 +107,8 @@ def test_a_filter_on_a_view_uses_the_index(engine, keep):
             )
             plan = str(engine.execute("EXPLAIN SELECT * FROM v WHERE id = 7"))
             assert "Index Scan" in plan and "Seq Scan" not in plan
+            if keep == "id":  # A join would let the planner cache each row's answer, slowly.
+                assert "Nested Loop" not in str(engine.execute("EXPLAIN SELECT * FROM v"))
         finally:
             engine.execute("DROP TABLE loans CASCADE")
 

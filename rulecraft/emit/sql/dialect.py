@@ -139,6 +139,7 @@ class Dialect:
 
     # Shape.
     barrier: str = ""  # Stops the engine from copying a stage's expressions into their users.
+    open_barrier: str = ""  # A column that does so too, but lets a WHERE through to the table.
     unmerged: str = "{}"  # Does the same for one column, where the engine has no barrier.
     copies_columns: bool = False  # Nothing stops the engine from doing so.
     lateral: str = ""  # Joins a subquery that can see the row to its left.

@@ -124,7 +124,7 @@ def render_select(
             f"The statement needs {widest:,} columns, and {dialect.title} takes "
             f"{dialect.max_columns:,}."
         )
-    defaults = {"source": "", "join": "", "lateral": ""}
+    defaults = {"source": "", "join": "", "once": ""}
     return render(
         "sql/select.sql.j2", dialect=dialect, stages=stages, finals=finals, **defaults | context
     )
@@ -177,8 +177,7 @@ class _Layout:
         dialect, request = self._dialect, self._request
         if not has_source:
             return render_select(dialect, stages, finals)
-        # A barrier keeps a WHERE from reaching the table, unless it is in a lateral subquery.
-        is_lateral = request.is_filtered and dialect.lateral and dialect.barrier
+        is_open = request.is_filtered and dialect.open_barrier
         hidden = dialect.hidden_columns.intersection(
             map(dialect.identity, request.columns.values())
         )
@@ -190,5 +189,5 @@ class _Layout:
             alias=self.alias,
             unhides=bool(hidden),
             join=join,
-            lateral=self.writer.aliases.table("computed") if is_lateral else "",
+            once=self.writer.aliases.word("once") if is_open else "",
         )

@@ -64,6 +64,9 @@ POSTGRES = Dialect(
     scans_text_arrays=True,
     pair=Pair(literal="point '({}, {})'", halves=("{}[0]", "{}[1]")),
     barrier="OFFSET 0",
+    # A stage with a set-returning function is never merged. A lateral subquery would do too, but
+    # the planner caches it by every column that it mentions, which can cost 100 times the rules.
+    open_barrier="generate_series(1, 1)",
     lateral="CROSS JOIN LATERAL",
     function_body="select",
     stage_terms=500,
